@@ -1,0 +1,1 @@
+"""Microbenchmarks for atomics and memory: which primitive got slower, by how much, and why."""

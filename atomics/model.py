@@ -1,0 +1,109 @@
+"""The core types. No I/O."""
+
+from dataclasses import dataclass, field
+from statistics import median
+from typing import Literal
+
+Value = str | int | float | bool | None
+Params = dict[str, Value]
+Status = Literal["ok", "skipped", "failed", "invalid"]
+Mechanism = Literal["native", "cas", "lock", "plain", "unknown"]
+Verdict = Literal["slower", "faster", "same", "inconclusive", "incomparable", "broken", "missing", "added"]
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    family: str
+    params: Params = field(default_factory=dict)
+    version: int = 1  # of the workload: different versions are never compared
+
+
+@dataclass(frozen=True)
+class Code:
+    """The machine code of a measured loop, one instruction or label a line. Empty if it could not be read."""
+
+    isa: str  # "sass", "x86_64" or "aarch64"
+    mechanism: Mechanism | None  # None where the case is not about an atomic
+    listing: str
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What one process measured of one case."""
+
+    process: int
+    rounds: list[float]  # seconds per operation
+    overlap: float | None = None  # CPU threads: the least share of a round for which any of them was running
+    disturbed: bool = False  # the threads never ran together, so contention is understated
+
+    @property
+    def seconds(self) -> float:
+        return median(self.rounds)
+
+
+@dataclass
+class Measurement:
+    case: Case
+    status: Status = "ok"
+    reason: str | None = None  # why the status is not "ok"
+    samples: list[Sample] = field(default_factory=list)
+    code: Code | None = None
+    verified: bool = False  # every round's result was checked
+    work: int | None = None  # operations per thread in one timing
+    controls: list[str] = field(default_factory=list)  # the keys of `Run.controls` that bear on this case
+    counters: dict[str, float] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def usable(self) -> list[Sample]:
+        """The undisturbed samples, or all of them if there is none."""
+        return [sample for sample in self.samples if not sample.disturbed] or self.samples
+
+    @property
+    def disturbed(self) -> bool:
+        return bool(self.samples) and all(sample.disturbed for sample in self.samples)
+
+    @property
+    def seconds(self) -> float | None:
+        """The median of the per-process medians."""
+        return median(sample.seconds for sample in self.usable) if self.status == "ok" and self.samples else None
+
+    @property
+    def mechanism(self) -> Mechanism | None:
+        return self.code.mechanism if self.code else None
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    time: str | None = None  # ISO 8601
+    branch: str | None = None
+    dirty: bool = False
+
+
+@dataclass
+class Run:
+    measurements: list[Measurement]
+    hardware: dict[str, str] = field(default_factory=dict)  # stable facts only: cpu, architecture, cores, gpu
+    environment: dict[str, str] = field(default_factory=dict)  # driver, CUDA, compilers, package versions
+    settings: Params = field(default_factory=dict)  # how it was asked for: profile, processes, command
+    controls: dict[str, list[Sample]] = field(default_factory=dict)  # fixed workloads that show machine drift
+    commit: Commit | None = None
+    created: str | None = None  # ISO 8601
+    label: str | None = None
+    partial: bool = False  # interrupted before every case had all its processes
+    name: str = ""  # what to call it in output: the file or folder it came from. Not stored.
+
+
+@dataclass
+class Finding:
+    id: str
+    verdict: Verdict
+    ratio: float | None = None  # new time over base time
+    low: float | None = None
+    high: float | None = None
+    base_seconds: float | None = None
+    new_seconds: float | None = None
+    evidence: list[str] = field(default_factory=list)
+    next_step: str | None = None
