@@ -1,0 +1,141 @@
+"""One run, or the plan for one, on standard output."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from atomics.model import Measurement, Run
+from atomics.report.grouping import axes_of, grouped
+from atomics.report.output import Block, Lines, Listing, Table, print_blocks, print_csv, print_json
+from atomics.report.remarks import remarks
+from atomics.report.summary import summary_tables
+from atomics.report.units import ABSENT, counted, duration
+
+
+def print_run(run: Run, format: str, *, summary: bool) -> None:
+    """`summary` chooses the compact tables over the list of cases. JSON and CSV always hold every case."""
+    if format == "json":
+        print_json({"cases": [_case(each) for each in run.measurements], **_facts(run)})
+    elif format == "csv":
+        _print_cases_csv(run)
+    else:
+        tables = summary_tables(run.measurements) if summary else [_all_cases(run.measurements)]
+        print_blocks([_heading(run), *tables, *remarks(run.measurements)], format)
+
+
+def print_plan(measurements: list[Measurement], format: str) -> None:
+    """The cases that would run have status "ok"."""
+    if format == "json":
+        print_json({"cases": [_case(each) for each in measurements]})
+    elif format == "csv":
+        _print_cases_csv(Run(measurements))
+    else:
+        ids = [each.case.id for each in measurements if each.status == "ok"]
+        print_blocks([Lines(f"{counted(len(ids), 'case')} would run", ids), *remarks(measurements)], format)
+
+
+def print_code(run: Run, format: str) -> None:
+    """Each measured loop once, with the cases that share it."""
+    groups = {code: group for code, group in grouped(run.measurements, lambda each: each.code).items() if code}
+    ids = {code: [each.case.id for each in group] for code, group in groups.items()}
+    if format == "json":
+        listings = [{**asdict(code), "cases": cases} for code, cases in ids.items()]
+        print_json({"cases": [_case(each) for each in run.measurements], "listings": listings, **_facts(run)})
+    elif format == "csv":
+        rows = (
+            [case_id, code.isa, code.mechanism, line]
+            for code, cases in ids.items()
+            for case_id in cases
+            for line in code.listing.splitlines()
+        )
+        print_csv(["id", "isa", "mechanism", "instruction"], rows)
+    else:
+        blocks: list[Block] = [
+            Listing(", ".join(filter(None, (code.isa, code.mechanism))), cases, code.listing or "(could not be read)")
+            for code, cases in ids.items()
+        ]
+        print_blocks(blocks or [Lines("This run holds no machine code")], format)
+
+
+def hardware_name(hardware: dict[str, str]) -> str:
+    cores = hardware.get("cores")
+    parts = (hardware.get("cpu"), cores and f"{cores} core{'' if cores == '1' else 's'}", hardware.get("gpu"))
+    return ", ".join(filter(None, parts))
+
+
+def _heading(run: Run) -> Lines:
+    statuses = Counter(each.status for each in run.measurements)
+    tally = ", ".join(f"{count:,} {status}" for status, count in statuses.items()) or "no cases"
+    if processes := max((len(each.samples) for each in run.measurements), default=0):
+        tally += f"; {counted(processes, 'process')}"
+    commit = run.commit and f"commit {run.commit.id[:12]}{' (modified)' if run.commit.dirty else ''}"
+    lines = [
+        hardware_name(run.hardware),
+        ", ".join(filter(None, (run.created, commit))),
+        "partial: interrupted before every case had all its processes" if run.partial else "",
+    ]
+    return Lines(f"{run.name or run.label or 'Run'}: {tally}", [line for line in lines if line])
+
+
+def _all_cases(measurements: list[Measurement]) -> Table:
+    rows = [
+        [each.case.id, each.status, duration(each.seconds), _spread(each), each.mechanism or ABSENT]
+        for each in measurements
+    ]
+    notes = ["spread: slowest process minus fastest, over the median"]
+    return Table("Time per operation", ["case", "status", "time", "spread", "mechanism"], rows, [2, 3], notes)
+
+
+def _spread(measurement: Measurement) -> str:
+    medians = [sample.seconds for sample in measurement.usable]
+    if not measurement.seconds or len(medians) < 2:
+        return ABSENT
+    return f"{(max(medians) - min(medians)) / measurement.seconds:.1%}"
+
+
+def _case(measurement: Measurement) -> dict[str, Any]:
+    return {
+        "id": measurement.case.id,
+        "family": measurement.case.family,
+        "params": measurement.case.params,
+        "status": measurement.status,
+        "seconds": measurement.seconds,
+        "mechanism": measurement.mechanism,
+        "reason": measurement.reason,
+        "verified": measurement.verified,
+        "processes": len(measurement.samples),
+        "disturbed": measurement.disturbed,
+        "counters": measurement.counters,
+        "warnings": measurement.warnings,
+    }
+
+
+def _facts(run: Run) -> dict[str, Any]:
+    return {
+        "hardware": run.hardware,
+        "environment": run.environment,
+        "settings": run.settings,
+        "commit": asdict(run.commit) if run.commit else None,
+        "created": run.created,
+        "label": run.label,
+        "partial": run.partial,
+    }
+
+
+def _print_cases_csv(run: Run) -> None:
+    fields = ["id", "family", "status", "seconds", "mechanism", "verified", "processes", "reason"]
+    axes = axes_of(each.case.params for each in run.measurements)
+    counters = list(dict.fromkeys(name for each in run.measurements for name in each.counters))
+    headers = [*fields, "warnings"]
+    for prefix, names in (("param", axes), ("counter", counters)):
+        headers += [f"{prefix}:{name}" if name in headers else name for name in names]
+    rows = (
+        [
+            *map(_case(each).get, fields),
+            "; ".join(each.warnings),
+            *map(each.case.params.get, axes),
+            *map(each.counters.get, counters),
+        ]
+        for each in run.measurements
+    )
+    print_csv(headers, rows)

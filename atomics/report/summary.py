@@ -1,0 +1,107 @@
+"""The few rows that a person came for."""
+
+from atomics.model import Measurement
+from atomics.report.grouping import (
+    allocator_name,
+    axes_of,
+    grouped,
+    identity,
+    is_allocation,
+    is_atomic,
+    number,
+    shared,
+    without,
+)
+from atomics.report.output import Table
+from atomics.report.side_by_side import SHOWN_WHOLE, Row, pivot, side_by_side, thinned
+from atomics.report.units import ABSENT, axis_value, described, duration, size
+
+ALLOCATION_TERMS = {
+    "threshold": "max: the pool's release threshold is the maximum, not 0",
+    "busy": "busy: the host's stall behind a running kernel",
+}
+
+
+def summary_tables(measurements: list[Measurement]) -> list[Table]:
+    atomics = grouped(filter(is_atomic, measurements), lambda measurement: measurement.case.params.get("backend"))
+    others = [each for each in measurements if each.status == "ok" and not is_atomic(each) and not is_allocation(each)]
+    tables = [
+        *(_strategies(group) for group in atomics.values()),
+        _allocators([each for each in measurements if is_allocation(each)]),
+        *(_plain(family, group) for family, group in grouped(others, lambda each: each.case.family).items()),
+    ]
+    return [table for table in tables if table]
+
+
+def _strategies(measurements: list[Measurement]) -> Table | None:
+    rows = pivot(measurements, lambda params: str(params["strategy"]), "strategy")
+    if not rows:
+        return None
+    rows = [row for kind in _kinds(rows) for row in sorted(kind, key=_load)]
+    shown = thinned(rows, _telling_atomics)
+    common = without(shared([row.params for row in shown]), "dtype", "threads", "slots")
+    axes = [axis for axis in axes_of(row.params for row in shown) if axis not in common]
+    labels = {axis: [axis_value(axis, row.params.get(axis)) for row in shown] for axis in axes}
+    table = side_by_side(f"Atomics ({described(common)}): time per operation", labels, shown, "native")
+    table.notes += _left_out(len(shown), len(rows))
+    return table
+
+
+def _kinds(rows: list[Row]) -> list[list[Row]]:
+    return list(grouped(rows, lambda row: identity(row.params, "threads", "slots")).values())
+
+
+def _load(row: Row) -> tuple[int, int]:
+    return number(row.params, "threads"), number(row.params, "slots")
+
+
+def _telling_atomics(rows: list[Row]) -> list[Row]:
+    """Each type under full contention, then the ends of the sweeps of the types that were measured most."""
+    comparable = [row for row in rows if sum(bool(cell.seconds) for cell in row.cells.values()) > 1] or rows
+    loads = grouped(comparable, _load)
+    # The load at which most types can be compared; of those, the most contended.
+    threads, slots = max(loads, key=lambda load: (len(loads[load]), -load[1], load[0]))
+    telling = sorted(loads[threads, slots], key=lambda row: len(row.params))
+    kinds = sorted(_kinds(comparable), key=len, reverse=True)
+    for kind in kinds:
+        over_threads = [row for row in kind if _load(row)[1] == slots]
+        over_slots = [row for row in kind if _load(row)[0] == threads]
+        telling += [*over_threads[:1], *over_slots[-1:], *over_threads[-1:], kind[-1]]
+    return telling
+
+
+def _allocators(measurements: list[Measurement]) -> Table | None:
+    rows = pivot(measurements, allocator_name, "allocator", "threshold")
+    if not rows:
+        return None
+    rows = [row for mode in _modes(rows) for row in sorted(mode, key=lambda row: number(row.params, "bytes"))]
+    shown = thinned(rows, _telling_allocations)
+    common = without(shared([row.params for row in shown]), "bytes")
+    modes = [described(without(row.params, "bytes", *common)) for row in shown]
+    labels = {"with": [mode or ABSENT for mode in modes]} if any(modes) else {}
+    labels["size"] = [size(number(row.params, "bytes")) for row in shown]
+    table = side_by_side(f"Allocation ({described(common)}): time per allocate and free", labels, shown, "sync")
+    axes = axes_of(cell.case.params for row in shown for cell in row.cells.values())
+    table.notes += [term for axis, term in ALLOCATION_TERMS.items() if axis in axes] + _left_out(len(shown), len(rows))
+    return table
+
+
+def _modes(rows: list[Row]) -> list[list[Row]]:
+    """The plainest first."""
+    return sorted(grouped(rows, lambda row: identity(row.params, "bytes")).values(), key=lambda m: len(m[0].params))
+
+
+def _telling_allocations(rows: list[Row]) -> list[Row]:
+    """The smallest and largest size of each mode, then the middle one."""
+    modes = _modes(rows)
+    return [row for mode in modes for row in (mode[0], mode[-1])] + [mode[len(mode) // 2] for mode in modes]
+
+
+def _plain(family: str, measurements: list[Measurement]) -> Table:
+    shown = measurements[:SHOWN_WHOLE]
+    rows = [[each.case.id, duration(each.seconds), each.mechanism or ABSENT] for each in shown]
+    return Table(family, ["case", "time", "mechanism"], rows, [1], _left_out(len(shown), len(measurements)))
+
+
+def _left_out(shown: int, total: int) -> list[str]:
+    return [f"{shown} of {total} rows; `atomics show` lists every case"] if shown < total else []

@@ -1,0 +1,149 @@
+"""A run as one pytest-benchmark document. docs/file-format.md describes it."""
+
+from collections import Counter
+from math import isfinite
+from typing import Any
+
+import msgspec
+import pytest_benchmark
+from pytest_benchmark.stats import Stats
+
+from atomics.errors import UserError
+from atomics.model import Case, Commit, Measurement, Params, Run, Sample, Value
+from atomics.store import records
+from atomics.store.schema import FORMAT_VERSION, Document, Entry, Header, Untimed
+
+Json = dict[str, Any]
+
+
+def to_document(run: Run) -> Json:
+    document = {
+        "machine_info": dict(run.hardware),
+        "commit_info": msgspec.to_builtins(run.commit or Commit("unversioned")),
+        "datetime": run.created,
+        "version": pytest_benchmark.__version__,
+        "benchmarks": [],
+    }
+    annotate(document, run)
+    return document
+
+
+def annotate(pytest_benchmark_document: Json, run: Run) -> None:
+    """Add the run to a pytest-benchmark document, in place. Entries that are there keep their `stats`."""
+    theirs = {entry["fullname"]: entry for entry in pytest_benchmark_document["benchmarks"]}
+    ours, untimed = [], []
+    for position, measurement in enumerate(map(records.checked, run.measurements)):
+        case = measurement.case
+        entry = theirs.pop(case.id, None)
+        if measurement.seconds is None:
+            # Its entry is dropped: pytest-benchmark keeps the timing of a test that failed afterwards.
+            untimed.append(Untimed(case.id, records.pack(measurement, position, with_params=True)))
+            continue
+        entry = entry or _entry(measurement)
+        details = records.pack(measurement, position, with_params=entry.get("params") != case.params)
+        entry["extra_info"] = {**entry.get("extra_info", {}), "atomics": strict(msgspec.to_builtins(details))}
+        ours.append(entry)
+    pytest_benchmark_document["benchmarks"][:] = [*ours, *theirs.values()]
+    pytest_benchmark_document["atomics"] = strict(msgspec.to_builtins(_header(run, untimed)))
+
+
+def from_document(document: object, name: str = "") -> Run:
+    """The run in a decoded file. `name` is what errors and output call it."""
+    where = name or "the run"
+    if not isinstance(document, dict) or not isinstance(document.get("atomics"), dict):
+        raise UserError(f"{where}: not a run saved by atomics")
+    version = document["atomics"].get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise UserError(f"{where}: format version {version} is newer than {FORMAT_VERSION}; upgrade atomics-bench")
+    try:
+        return _run(msgspec.convert(document, Document), name)
+    except (msgspec.ValidationError, ValueError) as error:
+        raise UserError(f"{where}: damaged run: {error}") from error
+
+
+def strict(value: Any) -> Any:
+    """A copy with null for NaN and the infinities, which JSON lacks."""
+    if isinstance(value, dict):
+        return {key: strict(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [strict(item) for item in value]
+    return None if isinstance(value, float) and not isfinite(value) else value
+
+
+def _header(run: Run, untimed: list[Untimed]) -> Header:
+    listings = dict.fromkeys(measurement.code.listing for measurement in run.measurements if measurement.code)
+    return Header(
+        format_version=FORMAT_VERSION,
+        hardware=run.hardware,
+        environment=run.environment,
+        settings=run.settings,
+        commit=run.commit,
+        created=run.created,
+        label=run.label,
+        partial=run.partial,
+        controls={key: records.pack_samples(_timings(samples)) for key, samples in run.controls.items()},
+        untimed=untimed,
+        listings={records.listing_key(listing): listing for listing in listings},
+    )
+
+
+def _entry(measurement: Measurement) -> Json:
+    case = measurement.case
+    stats = Stats()
+    for sample in measurement.usable:
+        stats.update(sample.seconds)
+    # These only feed pytest-benchmark's table, and at full precision they would outweigh the rounds.
+    summary = {key: float(f"{n:.5g}") if isinstance(n, float) else n for key, n in stats.as_dict().items()}
+    return {
+        "group": case.family,
+        "name": case.id,
+        "fullname": case.id,
+        "params": strict(case.params),
+        "param": case.id.partition("[")[2].removesuffix("]") or None,
+        "stats": {**summary, "data": stats.data, "iterations": measurement.work or 1},
+    }
+
+
+def _run(document: Document, name: str) -> Run:
+    header = document.atomics
+    placed = [
+        (item.details.position, records.unpack(item.id, {}, item.details, header.listings)) for item in header.untimed
+    ]
+    plain = []
+    for entry in document.benchmarks:
+        if details := entry.extra_info.atomics:
+            if not details.samples:
+                raise ValueError(f"{entry.fullname} has no samples")
+            placed.append((details.position, records.unpack(entry.fullname, _params(entry), details, header.listings)))
+        else:
+            plain.append(_plain(entry))
+    measurements = [measurement for _, measurement in sorted(placed, key=lambda pair: pair[0])] + plain
+    for case_id, count in Counter(measurement.case.id for measurement in measurements).items():
+        if count > 1:
+            raise ValueError(f"{case_id} is there {count} times")
+    return Run(
+        measurements=[records.checked(measurement) for measurement in measurements],
+        hardware=header.hardware,
+        environment=header.environment,
+        settings=header.settings,
+        controls={key: _timings(records.unpack_samples(stored)) for key, stored in header.controls.items()},
+        commit=header.commit,
+        created=header.created,
+        label=header.label,
+        partial=header.partial,
+        name=name,
+    )
+
+
+def _plain(entry: Entry) -> Measurement:
+    """A test that used pytest-benchmark's own fixture in the same session as our benches."""
+    case = Case(entry.fullname, entry.fullname.partition("[")[0], _params(entry))
+    return Measurement(case, samples=[Sample(0, entry.stats.data or [entry.stats.median])])
+
+
+def _params(entry: Entry) -> Params:
+    return {axis: value if isinstance(value, Value) else str(value) for axis, value in (entry.params or {}).items()}
+
+
+def _timings(samples: list[Sample]) -> list[Sample]:
+    return [sample for sample in samples if records.is_timing(sample)]

@@ -1,0 +1,64 @@
+"""From what a person calls a run to the run."""
+
+import json
+from pathlib import Path
+
+from atomics.errors import UserError
+from atomics.model import Run
+from atomics.store.folder import as_one_run
+from atomics.store.format import from_document
+from atomics.store.naming import LATEST, saved_runs
+
+
+def load_run(reference: str, results: Path) -> Run:
+    """`reference` is a file, `latest`, a number, a label or a folder, tried in that order."""
+    try:
+        path = _locate(reference, results)
+        return _read_folder(path) if path.is_dir() else read_file(path)
+    except OSError as error:
+        raise UserError(f"{error.filename or reference}: cannot read: {error.strerror}") from error
+
+
+def read_file(path: Path) -> Run:
+    content = path.read_bytes()
+    if not content.strip():
+        raise UserError(f"{path}: the file is empty")
+    try:
+        document = json.loads(content)
+    except RecursionError as error:
+        raise UserError(f"{path}: nested too deeply to be a run") from error
+    except ValueError as error:
+        raise UserError(f"{path}: not JSON, or cut off: {error}") from error
+    return from_document(document, str(path))
+
+
+def _locate(reference: str, results: Path) -> Path:
+    if not reference:
+        raise UserError("RUN is empty: give a file, a folder, a label, a number or 'latest'")
+    path = Path(reference)
+    if path.exists() and not path.is_dir():
+        return path
+    if "/" not in reference and (saved := _newest_saved(reference, results)):
+        return saved
+    if path.is_dir():
+        return path
+    if reference == LATEST:
+        raise UserError(f"{LATEST}: no run is saved in {results}; `atomics run` saves one")
+    raise UserError(f"{reference}: no such file or folder, and no run with that label or number in {results}")
+
+
+def _newest_saved(reference: str, results: Path) -> Path | None:
+    for saved in reversed(saved_runs(results)):
+        if reference.isdecimal():
+            if reference.lstrip("0") == str(saved.number):
+                return saved.path
+        elif reference in (LATEST, saved.label, saved.path.stem, saved.path.name):
+            return saved.path
+    return None
+
+
+def _read_folder(folder: Path) -> Run:
+    files = sorted(path for path in folder.iterdir() if path.suffix == ".json" and not path.name.startswith("."))
+    if not files:
+        raise UserError(f"{folder}: the folder holds no .json file")
+    return as_one_run([read_file(path) for path in files], str(folder))

@@ -1,0 +1,79 @@
+"""One measurement to its stored details, and back."""
+
+from dataclasses import replace
+from hashlib import sha256
+from math import inf, isfinite
+
+from atomics.model import Case, Code, Measurement, Params, Sample
+from atomics.store.schema import Details, Samples, StoredCode
+
+
+def is_timing(sample: Sample) -> bool:
+    return bool(sample.rounds) and all(0 < seconds < inf for seconds in sample.rounds)
+
+
+def checked(measurement: Measurement) -> Measurement:
+    """The measurement, made invalid if any of its times is none: NaN compares as "not slower"."""
+    if all(is_timing(sample) for sample in measurement.samples):
+        return measurement
+    if measurement.status != "ok":
+        return replace(measurement, samples=[])
+    return replace(measurement, status="invalid", reason="a time is missing, not positive or not finite", samples=[])
+
+
+def pack_samples(samples: list[Sample]) -> Samples:
+    overlap = [sample.overlap for sample in samples]
+    disturbed = [sample.disturbed for sample in samples]
+    return Samples(
+        processes=[sample.process for sample in samples],
+        rounds=[sample.rounds for sample in samples],
+        overlap=overlap if any(share is not None for share in overlap) else [],
+        disturbed=disturbed if any(disturbed) else [],
+    )
+
+
+def unpack_samples(stored: Samples) -> list[Sample]:
+    count = len(stored.processes)
+    overlap, disturbed = stored.overlap or [None] * count, stored.disturbed or [False] * count
+    return [Sample(*fields) for fields in zip(stored.processes, stored.rounds, overlap, disturbed, strict=True)]
+
+
+def listing_key(listing: str) -> str:
+    return sha256(listing.encode(errors="backslashreplace")).hexdigest()[:16]
+
+
+def pack(measurement: Measurement, position: int, *, with_params: bool) -> Details:
+    case, code = measurement.case, measurement.code
+    return Details(
+        position=position,
+        family=case.family,
+        params=case.params if with_params else None,
+        version=case.version,
+        status=measurement.status,
+        reason=measurement.reason,
+        samples=pack_samples(measurement.samples) if measurement.samples else None,
+        code=StoredCode(code.isa, code.mechanism, listing_key(code.listing)) if code else None,
+        verified=measurement.verified,
+        work=measurement.work,
+        controls=measurement.controls,
+        counters={name: count for name, count in measurement.counters.items() if isfinite(count)},
+        warnings=measurement.warnings,
+    )
+
+
+def unpack(case_id: str, params: Params, details: Details, listings: dict[str, str]) -> Measurement:
+    code = details.code
+    if code and code.listing not in listings:
+        raise ValueError(f"the listing of {case_id} is not in the file")
+    return Measurement(
+        case=Case(case_id, details.family, params if details.params is None else details.params, details.version),
+        status=details.status,
+        reason=details.reason,
+        samples=unpack_samples(details.samples) if details.samples else [],
+        code=Code(code.isa, code.mechanism, listings[code.listing]) if code else None,
+        verified=details.verified,
+        work=details.work,
+        controls=details.controls,
+        counters=details.counters,
+        warnings=details.warnings,
+    )

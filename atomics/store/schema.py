@@ -1,0 +1,87 @@
+"""The shapes in a run file, as docs/file-format.md describes them. Fields at their default are not written."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from atomics.model import Commit, Mechanism, Params, Status
+
+FORMAT_VERSION = 1
+
+
+class Samples(Struct, omit_defaults=True):
+    """One list a field and one item a process, which is far smaller than one object a process."""
+
+    processes: list[int] = []
+    rounds: list[list[float]] = []
+    overlap: list[float | None] = []  # empty if no process has one
+    disturbed: list[bool] = []  # empty if no process was
+
+    def __post_init__(self) -> None:
+        count = len(self.processes)
+        if len(self.rounds) != count or {len(self.overlap), len(self.disturbed)} - {0, count}:
+            raise ValueError("Expected one item a process in each list")
+
+
+class StoredCode(Struct):
+    isa: str
+    mechanism: Mechanism | None
+    listing: str  # a key of `Header.listings`
+
+
+class Details(Struct, omit_defaults=True):
+    """What pytest-benchmark has no field for."""
+
+    position: int  # among timed and untimed cases together
+    family: str
+    params: Params | None = None  # only where the entry's own `params` differ
+    version: int = 1
+    status: Status = "ok"
+    reason: str | None = None
+    samples: Samples | None = None
+    code: StoredCode | None = None
+    verified: bool = False
+    work: int | None = None
+    controls: list[str] = []
+    counters: dict[str, float] = {}
+    warnings: list[str] = []
+
+
+class ExtraInfo(Struct):
+    atomics: Details | None = None  # None for a plain `benchmark` test saved beside ours
+
+
+class Stats(Struct):
+    median: float
+    data: list[float] = []
+
+
+class Entry(Struct):
+    fullname: str
+    stats: Stats
+    extra_info: ExtraInfo
+    params: dict[str, Any] | None = None
+
+
+class Untimed(Struct):
+    id: str
+    details: Details
+
+
+class Header(Struct):
+    format_version: int
+    hardware: dict[str, str]
+    environment: dict[str, str]
+    settings: Params
+    commit: Commit | None
+    created: str | None
+    label: str | None
+    partial: bool
+    controls: dict[str, Samples]
+    untimed: list[Untimed]
+    listings: dict[str, str]
+
+
+class Document(Struct):
+    benchmarks: list[Entry]
+    atomics: Header
