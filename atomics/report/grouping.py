@@ -49,6 +49,12 @@ def is_allocation(measurement: Measurement) -> bool:
     return _has(measurement, "alloc", "allocator", "bytes")
 
 
+def is_misnamed(measurement: Measurement) -> bool:
+    """The machine code is not what the strategy's name says, as with a native float add on x86."""
+    strategy = measurement.case.params.get("strategy")
+    return measurement.status == "ok" and strategy is not None and measurement.mechanism not in (None, strategy)
+
+
 def allocator_name(params: Params) -> str:
     """The release threshold belongs to one allocator, so it makes a series and not a row."""
     return " ".join(str(params[axis]) for axis in ("allocator", "threshold") if axis in params)

@@ -68,7 +68,7 @@ def _heading(run: Run) -> Lines:
     tally = ", ".join(f"{count:,} {status}" for status, count in statuses.items()) or "no cases"
     if processes := max((len(each.samples) for each in run.measurements), default=0):
         tally += f"; {counted(processes, 'process')}"
-    commit = run.commit and f"commit {run.commit.id[:12]}{' (modified)' if run.commit.dirty else ''}"
+    commit = f"commit {run.commit.id[:12]}{' (modified)' if run.commit.dirty else ''}" if run.commit else None
     lines = [
         hardware_name(run.hardware),
         ", ".join(filter(None, (run.created, commit))),

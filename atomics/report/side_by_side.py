@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from atomics.model import Measurement, Params
-from atomics.report.grouping import grouped, identity, without
+from atomics.report.grouping import grouped, identity, is_misnamed, without
 from atomics.report.output import Table
 from atomics.report.units import ABSENT, duration, factor
 
@@ -68,18 +68,14 @@ def _time(cell: Measurement | None) -> str:
         return ABSENT
     if cell.status != "ok":
         return NOT_AVAILABLE if cell.status == "skipped" else cell.status
-    mechanism = f"({cell.mechanism}) " if _is_misnamed(cell) else ""
+    mechanism = f"({cell.mechanism}) " if is_misnamed(cell) else ""
     return f"{mechanism}{'~' if cell.disturbed else ''}{duration(cell.seconds)}"
-
-
-def _is_misnamed(cell: Measurement) -> bool:
-    return cell.status == "ok" and cell.mechanism not in (None, cell.case.params.get("strategy"))
 
 
 def _legend(rows: list[Row], reference: str) -> list[str]:
     cells = [cell for row in rows for cell in row.cells.values()]
     notes = []
-    if marks := sorted({f"({cell.mechanism})" for cell in cells if _is_misnamed(cell)}):
+    if marks := sorted({f"({cell.mechanism})" for cell in cells if is_misnamed(cell)}):
         notes.append(f"{', '.join(marks)}: the mechanism in the machine code, where it is not the column's")
     if any(cell.disturbed for cell in cells):
         notes.append("~: the threads never ran together, so contention is understated")

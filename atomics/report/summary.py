@@ -56,14 +56,14 @@ def _load(row: Row) -> tuple[int, int]:
 
 
 def _telling_atomics(rows: list[Row]) -> list[Row]:
-    """Each type under full contention, then the ends of the sweeps of the types that were measured most."""
+    """Each type under full contention, then the ends of the sweeps of the two that were measured most."""
     comparable = [row for row in rows if sum(bool(cell.seconds) for cell in row.cells.values()) > 1] or rows
     loads = grouped(comparable, _load)
     # The load at which most types can be compared; of those, the most contended.
     threads, slots = max(loads, key=lambda load: (len(loads[load]), -load[1], load[0]))
     telling = sorted(loads[threads, slots], key=lambda row: len(row.params))
     kinds = sorted(_kinds(comparable), key=len, reverse=True)
-    for kind in kinds:
+    for kind in kinds[:2]:
         over_threads = [row for row in kind if _load(row)[1] == slots]
         over_slots = [row for row in kind if _load(row)[0] == threads]
         telling += [*over_threads[:1], *over_slots[-1:], *over_threads[-1:], kind[-1]]

@@ -1,0 +1,56 @@
+"""All charts of a run, as image files."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from atomics.analysis.compare import compare
+from atomics.errors import UserError
+from atomics.model import Run
+from atomics.report.case_charts import ratios_chart, times_chart
+from atomics.report.chart_style import STYLE
+from atomics.report.grouping import grouped
+from atomics.report.sweep_charts import SWEEPS, sweep_charts
+
+LONGEST_NAME = 80
+
+
+def save_charts(run: Run, baseline: Run | None, folder: Path, format: str) -> list[Path]:
+    """Charts of the same names in `folder` are replaced."""
+    if not any(each.seconds for each in run.measurements):
+        raise UserError(f"{run.name}: no case was timed, so there is nothing to plot")
+    paths: list[Path] = []
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with matplotlib.rc_context(STYLE):
+            for name, figure in charts(run, baseline):
+                paths.append(_free_path(folder, name, format, paths))
+                figure.savefig(paths[-1], metadata={"Date": None} if format == "svg" else None)
+    except OSError as error:
+        cause = "not a folder" if isinstance(error, FileExistsError) else f"cannot write there: {error.strerror}"
+        raise UserError(f"--out {folder}: {cause}") from error
+    return paths
+
+
+def charts(run: Run, baseline: Run | None) -> Iterator[tuple[str, Figure]]:
+    """Named figures. Make and draw them under `STYLE`."""
+    if baseline:
+        ratios = ratios_chart(compare(baseline, run))
+        if ratios is None:
+            raise UserError(f"{baseline.name} and {run.name}: no case was timed in both, so there is nothing to plot")
+        yield "against-baseline", ratios
+    timed = [each for each in run.measurements if each.seconds]
+    groups = grouped(timed, lambda each: (each.case.family, each.case.params.get("backend")))
+    for (family, backend), measurements in groups.items():
+        sweeps = [chart for sweep in SWEEPS for chart in sweep_charts(sweep, measurements, run, baseline)]
+        yield from sweeps or [(f"times-{family}{f'-{backend}' if backend else ''}", times_chart(measurements, run))]
+
+
+def _free_path(folder: Path, name: str, format: str, taken: list[Path]) -> Path:
+    """Parts of `name` come from a file, and must not lead out of the folder."""
+    stem = re.sub(r"[^a-z0-9]+", "-", name.lower())[:LONGEST_NAME].strip("-")
+    path = folder / f"{stem}.{format}"
+    return folder / f"{stem}_{len(taken)}.{format}" if path in taken else path

@@ -1,0 +1,58 @@
+from dataclasses import replace
+
+import pytest
+from builders import HARDWARE, allocation, atomic, run_atomics, run_of, timed, untimed, written
+
+from atomics.errors import UserError
+from atomics.model import Case
+from atomics.report.charts import charts, save_charts
+
+
+def sweep():
+    return [atomic(strategy=name, threads=threads) for name in ("native", "lock") for threads in (1, 2, 4)]
+
+
+def test_a_sweep_shows_throughput_on_log_axes_under_the_hardware():
+    cases = sweep()
+    ((name, figure),) = charts(run_of(*cases), None)
+    (axes,) = figure.axes
+    assert (name, axes.get_xscale(), axes.get_yscale()) == ("throughput-threads-cpu", "log", "log")
+    assert HARDWARE["cpu"] in figure.get_suptitle()
+    assert list(axes.lines[0].get_ydata()) == [1 / each.seconds for each in cases[:3]]
+
+
+def test_each_family_gets_its_chart():
+    run = run_of(*sweep(), atomic(slots=32), allocation(), allocation(size=2**20), atomic("cuda"), timed())
+    assert [name for name, _ in charts(run, run)] == [
+        "against-baseline",
+        "throughput-threads-cpu",
+        "throughput-slots-cpu",
+        "allocation-cuda",
+        "times-atomic-cuda",
+        "times-example",
+    ]
+
+
+def test_names_stay_text_in_labels_and_file_names(tmp_path):
+    odd = replace(timed(), case=Case(r"$\nope{$", "../../up"))
+    (path,) = save_charts(run_of(odd), None, tmp_path, "svg")
+    assert path == tmp_path / "times-up.svg"
+    assert r"$\nope{$" in path.read_text()
+
+
+def test_nothing_to_plot_and_a_bad_folder_are_refused(tmp_path):
+    with pytest.raises(UserError, match="nothing to plot"):
+        save_charts(run_of(untimed()), None, tmp_path, "png")
+    with pytest.raises(UserError, match="timed in both"):
+        save_charts(run_of(timed("a")), run_of(timed("b")), tmp_path, "png")
+    (tmp_path / "file").touch()
+    with pytest.raises(UserError, match="--out"):
+        save_charts(run_of(timed()), None, tmp_path / "file", "png")
+
+
+def test_the_command_writes_png_by_default(tmp_path):
+    path = written(tmp_path / "run.json", run_of(*sweep()))
+    reply = run_atomics("plot", path, path, "--out", tmp_path / "charts")
+    images = sorted((tmp_path / "charts").iterdir())
+    assert reply.stdout.splitlines() == [str(image) for image in images]
+    assert [image.read_bytes()[:4] for image in images] == [b"\x89PNG"] * 2
