@@ -107,3 +107,13 @@ class Finding:
     new_seconds: float | None = None
     evidence: list[str] = field(default_factory=list)
     next_step: str | None = None
+
+
+@dataclass(frozen=True)
+class Check:
+    """One line of `atomics doctor`."""
+
+    subject: str
+    state: Literal["ok", "missing", "noisy"]
+    detail: str
+    remedy: str | None = None

@@ -1,0 +1,3 @@
+from atomics.cli import main
+
+main()

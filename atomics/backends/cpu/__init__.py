@@ -1,0 +1,28 @@
+"""CPU threads, running kernels that Numba compiled."""
+
+from typing import ClassVar
+
+from atomics.backends.workload import Backend
+from atomics.machine import cpu
+from atomics.model import Case, Params
+
+# Beyond this, a round measures little but the scheduler.
+MOST_THREADS_PER_CORE = 16
+
+
+class CpuBackend(Backend):
+    workloads: ClassVar[dict[str, str]] = {"atomic": "atomics.backends.cpu.atomic:CpuAtomic"}
+
+    def all_threads(self, params: Params) -> int:
+        return len(cpu.allowed_cores())
+
+    def unsupported(self, case: Case) -> str | None:
+        most = MOST_THREADS_PER_CORE * len(cpu.allowed_cores())
+        if int(case.params.get("threads") or 1) > most:
+            return f"more than {most} CPU threads, which is {MOST_THREADS_PER_CORE} for each allowed core"
+        return super().unsupported(case)
+
+    def environment(self) -> dict[str, str]:
+        import llvmlite.binding as llvm
+
+        return {"llvm": ".".join(map(str, llvm.llvm_version_info))}

@@ -1,0 +1,76 @@
+"""Numba kernels as cached object files.
+
+Only the first process on a machine imports Numba. The others link the object file, so all of them run the
+same instructions, and those are the ones in the listing.
+"""
+
+import os
+import platform
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module, metadata
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from atomics.cache import cached
+from atomics.codegen.classify import read_code
+from atomics.codegen.listing import split_functions, with_callees
+from atomics.model import Code
+
+_ENTRY, _BODY = "entry", "body"  # the C wrapper, and the function that it calls
+_SOURCES = Path(__file__).with_name("kernels")
+
+
+@dataclass(frozen=True)
+class Kernel:
+    address: int
+    lines: list[str]
+    owner: object  # the code is unmapped when this is collected
+
+    def code(self, *, atomic: bool = True) -> Code:
+        return read_code(platform.machine(), self.lines, atomic=atomic)
+
+
+@cache
+def load_kernel(factory: str, *arguments: str | bool) -> Kernel:
+    """The `cfunc` that `factory`, a "module.function" under `kernels/`, returns for these arguments."""
+
+    def build(folder: Path) -> None:
+        module, _, name = factory.partition(".")
+        _emit(getattr(import_module(f"{__package__}.kernels.{module}"), name)(*arguments), folder)
+
+    folder = cached("cpu", [*_toolchain(), factory, repr(arguments)], build)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
+    engine.add_object_file(llvm.ObjectFileRef.from_data((folder / "kernel.o").read_bytes()))
+    engine.finalize_object()
+    lines = with_callees(split_functions((folder / "kernel.s").read_text()), _BODY)
+    return Kernel(engine.get_function_address(_ENTRY), lines, engine)
+
+
+def _emit(function: Any, folder: Path) -> None:
+    module = llvm.parse_assembly(function.inspect_llvm())
+    module.get_function(function.native_name).name = _ENTRY
+    module.get_function(function.native_name.removeprefix("cfunc.")).name = _BODY
+    (folder / "kernel.s").write_text(_target_machine().emit_assembly(module.clone()))
+    (folder / "kernel.o").write_bytes(_target_machine().emit_object(module))
+
+
+@cache
+def _host() -> tuple[str, str]:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def _target_machine() -> Any:
+    name, features = _host()
+    return llvm.Target.from_default_triple().create_target_machine(name, features, opt=3, jit=True)
+
+
+@cache
+def _toolchain() -> list[str | bytes]:
+    sources = [path.read_bytes() for path in [Path(__file__), *sorted(_SOURCES.glob("*.py"))]]
+    flags = sorted(f"{key}={value}" for key, value in os.environ.items() if key.startswith("NUMBA_"))
+    return [*sources, *flags, *_host(), metadata.version("numba"), metadata.version("llvmlite")]

@@ -1,0 +1,94 @@
+"""Pinned threads that run one compiled function together, without the GIL, timed from inside."""
+
+import ctypes
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from atomics.backends.cpu.compiler import load_kernel
+from atomics.backends.workload import Workload
+from atomics.machine.cpu import allowed_cores
+
+CPU_START, START, END, CPU_END = range(4)  # a thread's clock readings, each a timespec
+PAGE = 4096
+LINE = 128  # two 64-byte lines, which processors fetch as a pair
+
+
+def aligned_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
+    """An array on pages of its own, so that it shares no cache line by chance."""
+    size = count * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 2 * PAGE, np.uint8)
+    start = -raw.ctypes.data % PAGE
+    return raw[start : start + size].view(dtype)
+
+
+def libc_address(name: str) -> int:
+    return ctypes.cast(getattr(ctypes.CDLL(None), name), ctypes.c_void_p).value or 0
+
+
+class TeamWorkload(Workload):
+    """Calls `body(thread, work, job)` on every thread. A timing runs from the first start to the last end."""
+
+    least_work = 256
+
+    def __init__(self, threads: int, body: int, job: list[int]) -> None:
+        cores = allowed_cores()
+        self.threads = threads
+        self.job = np.array(job, np.int64)
+        self._body = body
+        self._cores = [cores[thread % len(cores)] for thread in range(threads)]
+        self._crowded = threads > len(cores)
+        if self._crowded:
+            self.warnings = (f"more threads than the {len(cores)} allowed cores: they take turns and contend less",)
+            self.least_work *= 64  # or switching between them is all that is timed
+        self._timed = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 8)(load_kernel("timing.timed_call").address)
+        self._libc = libc_address("clock_gettime"), libc_address("sched_yield") if self._crowded else 0
+        self._absent = aligned_zeros(1, np.int64)
+        self._stamps = aligned_zeros(threads * LINE // 8, np.int64).reshape(threads, -1, 2)
+        self._helpers = [
+            ThreadPoolExecutor(1, initializer=os.sched_setaffinity, initargs=(0, {core})) for core in self._cores[1:]
+        ]
+
+    def run(self, work: int) -> float:
+        self._absent[0] = self.threads
+        os.sched_setaffinity(0, self._cores[:1])
+        try:
+            others = [helper.submit(self._enter, thread, work) for thread, helper in enumerate(self._helpers, 1)]
+            self._enter(0, work)
+            for other in others:
+                other.result()
+        finally:
+            os.sched_setaffinity(0, allowed_cores())
+        nanoseconds = self._stamps[:, :, 0] * 10**9 + self._stamps[:, :, 1]
+        self.overlap = None if self._crowded else overlap(nanoseconds, _thread_clock_is_fine())
+        return float(nanoseconds[:, END].max() - nanoseconds[:, START].min()) * 1e-9
+
+    def close(self) -> None:
+        for helper in self._helpers:
+            helper.shutdown()
+
+    def _enter(self, thread: int, work: int) -> None:
+        job, absent, stamps = self.job.ctypes.data, self._absent.ctypes.data, self._stamps[thread].ctypes.data
+        self._timed(self._body, thread, job, work, absent, stamps, *self._libc)
+
+
+def overlap(nanoseconds: NDArray[np.int64], use_thread_clock: bool) -> float:
+    """The least share of the time from the first start to its own end for which any thread was running.
+
+    Starting late or losing the core lowers it. Ending early does not: an unfair lock causes that by itself.
+    """
+    running = nanoseconds[:, END] - nanoseconds[:, START]
+    if use_thread_clock:
+        running = np.minimum(running, nanoseconds[:, CPU_END] - nanoseconds[:, CPU_START])
+    return float((running / np.maximum(nanoseconds[:, END] - nanoseconds[:, START].min(), 1)).min())
+
+
+@cache
+def _thread_clock_is_fine() -> bool:
+    """Some sandboxes count a thread's time in ticks that are longer than a round."""
+    return len({time.thread_time_ns() for _ in range(20)}) > 10

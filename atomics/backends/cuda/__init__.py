@@ -1,0 +1,60 @@
+"""An NVIDIA GPU, through CuPy."""
+
+import ctypes
+from functools import cached_property
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, ClassVar
+
+from atomics.backends.workload import Backend
+from atomics.errors import UserError
+from atomics.machine import gpu
+from atomics.model import Params
+
+if TYPE_CHECKING:
+    from atomics.backends.cuda.device import Device
+
+
+class CudaBackend(Backend):
+    workloads: ClassVar[dict[str, str]] = {
+        "atomic": "atomics.backends.cuda.atomic:CudaAtomic",
+        "alloc": "atomics.backends.cuda.alloc:CudaAlloc",
+    }
+
+    def __init__(self, number: int | None = None) -> None:
+        self.number = number
+
+    @cached_property
+    def device(self) -> "Device":
+        from atomics.backends.cuda.device import Device
+
+        return Device(self.number or 0)
+
+    def unavailable(self) -> str | None:
+        if self._obstacle and self.number is not None:
+            raise UserError(f"--device {self.number}: {self._obstacle}")
+        return self._obstacle
+
+    def all_threads(self, params: Params) -> int:
+        return self.device.resident_threads
+
+    def hardware(self) -> dict[str, str]:
+        return {"gpu": self.device.name}
+
+    def environment(self) -> dict[str, str]:
+        return {"gpu driver": gpu.driver_version() or "unknown", **self.device.versions()}
+
+    @cached_property
+    def _obstacle(self) -> str | None:
+        try:
+            ctypes.CDLL("libcuda.so.1")
+        except OSError:
+            return "no NVIDIA driver here; CUDA cases need a GPU and this package's cuda12 or cuda13 extra"
+        remedy = f"pip install '.[{gpu.cupy_extra() or 'cuda13'}]' in this package's source folder"
+        if find_spec("cupy") is None:
+            return f"CUDA cases need CuPy: {remedy}"
+        try:
+            self.device.versions()
+        except (ImportError, OSError, RuntimeError) as error:
+            cause = " ".join(str(error).split())[:200]
+            return f"CUDA cases need a visible GPU and the CuPy that suits its driver ({remedy}): {cause}"
+        return None

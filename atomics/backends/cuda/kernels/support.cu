@@ -1,0 +1,24 @@
+// Kernels that serve the timing and the checking. None of them is measured.
+
+__device__ unsigned long long nanoseconds() {
+  unsigned long long now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+
+// Holds its stream until the host sets `released`, and never longer than `limit` nanoseconds.
+extern "C" __global__ void hold(const volatile int* released, unsigned long long limit) {
+  const unsigned long long start = nanoseconds();
+  while (!*released && nanoseconds() - start < limit) {
+  }
+}
+
+extern "C" __global__ void count_equal(const unsigned* left, const unsigned* right, unsigned long long words,
+                                       unsigned long long* equal) {
+  unsigned count = 0;
+  for (unsigned long long i = blockIdx.x * blockDim.x + threadIdx.x; i < words; i += gridDim.x * blockDim.x) {
+    count += left[i] == right[i];
+  }
+  for (int distance = 16; distance > 0; distance /= 2) count += __shfl_down_sync(~0u, count, distance);
+  if (threadIdx.x % 32 == 0) atomicAdd(equal, (unsigned long long)count);
+}

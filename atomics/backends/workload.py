@@ -1,0 +1,77 @@
+"""What a backend offers, and what the harness asks of it."""
+
+from abc import ABC, abstractmethod
+from importlib import import_module
+from typing import Any, ClassVar
+
+from atomics.model import Case, Code, Params
+
+
+class Workload(ABC):
+    """One case, ready to run. `work` is the number of operations for each thread."""
+
+    threads = 1
+    least_work = 1
+    most_work = 1 << 26
+    target_seconds = 0.002  # for one timing: far above the timer's cost, and shorter than a scheduler's time slice
+    timings_per_round = 1  # averaged, where `reset` varies something that the time depends on
+    overlap: float | None = None  # of the last timing; see `Sample.overlap`
+    warnings: tuple[str, ...] = ()
+    controls: tuple[str, ...] = ()
+
+    @classmethod
+    def unsupported(cls, backend: Any, params: Params) -> str | None:
+        """Why this case cannot run, if that is known without preparing it."""
+        return None
+
+    def reset(self, work: int) -> None:  # noqa: B027
+        """Untimed, before every timing."""
+
+    @abstractmethod
+    def run(self, work: int) -> float:
+        """The seconds that the work took."""
+
+    @abstractmethod
+    def verify(self, work: int) -> None:
+        """Untimed, after every timing. Raises WrongResult."""
+
+    def code(self) -> Code | None:
+        return None
+
+    def counters(self, work: int) -> dict[str, float]:
+        return {}
+
+    def close(self) -> None:  # noqa: B027
+        """Give back what was taken."""
+
+
+class Backend(ABC):
+    # Family name to "module:Class", so that only what is measured gets imported.
+    workloads: ClassVar[dict[str, str]]
+
+    def unavailable(self) -> str | None:
+        """Why no case can run here, and how to change that."""
+        return None
+
+    @abstractmethod
+    def all_threads(self, params: Params) -> int:
+        """How many threads fill the hardware."""
+
+    def hardware(self) -> dict[str, str]:
+        return {}
+
+    def environment(self) -> dict[str, str]:
+        return {}
+
+    def unsupported(self, case: Case) -> str | None:
+        if case.family not in self.workloads:
+            return f"{case.family} does not apply to the {case.params['backend']} backend"
+        return self.unavailable() or self._workload_class(case).unsupported(self, case.params)
+
+    def prepare(self, case: Case) -> Workload:
+        workload: Workload = self._workload_class(case)(self, case.params)
+        return workload
+
+    def _workload_class(self, case: Case) -> Any:
+        module, _, name = self.workloads[case.family].partition(":")
+        return getattr(import_module(module), name)

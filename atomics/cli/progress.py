@@ -1,0 +1,33 @@
+"""Progress on standard error: a bar on a terminal, a line a process in a log."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def showing_progress(processes: int) -> Iterator[Callable[[int, float, str], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True, highlight=False)
+    columns = BarColumn(16), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    # It redraws only between cases: a refreshing thread would take a core from the measured ones.
+    with Progress(
+        *columns, console=console, transient=True, auto_refresh=False, disable=not console.is_terminal
+    ) as bar:
+        task, announced = bar.add_task("", total=1), set()
+
+        def show(process: int, done: float, case_id: str) -> None:
+            text = f"process {process + 1} of {processes}"
+            bar.update(task, completed=done, description=f"{text}  {case_id}", refresh=True)
+            if process not in announced and not console.is_terminal:
+                announced.add(process)
+                console.print(text)
+
+        yield show
+
+
+def interrupt_on_termination() -> None:
+    """A scheduler's time limit then keeps what was finished, as Ctrl-C does."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -1,0 +1,69 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from atomics.cli.options import DEFAULT_RESULTS, Format, FormatOption, ResultsOption
+from atomics.cli.progress import interrupt_on_termination, showing_progress
+from atomics.cli.selection import (
+    AxisOption,
+    DeviceOption,
+    FilesArgument,
+    KeywordOption,
+    ProcessesOption,
+    ProfileName,
+    ProfileOption,
+    TimeoutOption,
+)
+from atomics.model import Params
+from atomics.protocol import PROFILES, Selection
+
+SaveOption = Annotated[str | None, typer.Option("--save", metavar="LABEL", help="A name for the saved run.")]
+OutOption = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Save as this one new file instead.")]
+
+
+def command(
+    files: FilesArgument = None,
+    keyword: KeywordOption = "",
+    axes: AxisOption = None,
+    profile: ProfileOption = ProfileName.default,
+    processes: ProcessesOption = None,
+    device: DeviceOption = None,
+    timeout: TimeoutOption = 60,
+    save: SaveOption = None,
+    out: OutOption = None,
+    results: ResultsOption = DEFAULT_RESULTS,
+    format: FormatOption = Format.table,
+) -> int:
+    """Measure, print the tables, and save the run."""
+    from atomics.report.runs import print_run
+    from atomics.runner.process import Setup
+    from atomics.runner.recording import Recording
+    from atomics.runner.schedule import take_samples
+    from atomics.store.saving import Destination
+
+    selection = Selection(files or [], keyword, axes or [], profile.value, device)
+    processes = processes or PROFILES[profile].processes
+    destination = Destination(results, save, out)
+    destination.check()
+    interrupt_on_termination()
+    interrupted = False
+    with Recording(Setup(selection, timeout)) as recording:
+        recording.require_runnable()
+        try:
+            with showing_progress(processes) as progress:
+                take_samples(recording, processes, progress)
+        except KeyboardInterrupt:
+            interrupted = True
+
+    settings: Params = {"profile": profile.value, "processes": processes, "command": selection.as_command()}
+    run = recording.as_run(settings, partial=interrupted)
+    run.label = save
+    statuses = {measurement.status for measurement in run.measurements}
+    note = f"saved {destination.save(run)}" if "ok" in statuses else "nothing was measured, so nothing was saved"
+    print_run(run, format, summary=True)
+    print(f"interrupted: {note}" if interrupted else note, file=sys.stderr)
+    if interrupted:
+        return 130
+    return 3 if "ok" not in statuses or statuses & {"failed", "invalid"} else 0

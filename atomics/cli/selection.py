@@ -1,0 +1,30 @@
+"""The options that choose cases, shared by the commands that measure or list them."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+
+class ProfileName(StrEnum):
+    quick = "quick"
+    default = "default"
+    full = "full"
+
+
+FilesArgument = Annotated[
+    list[str] | None, typer.Argument(metavar="[BENCH_FILE]...", help="Your own benches, instead of the suite's.")
+]
+KeywordOption = Annotated[str, typer.Option("-k", metavar="EXPR", help="Only cases that match, as in pytest.")]
+AxisOption = Annotated[
+    list[str] | None,
+    typer.Option("--axis", metavar="NAME=V1,V2", help="Replace an axis's values; leave out benches without it."),
+]
+ProfileOption = Annotated[ProfileName, typer.Option("--profile", help="How many cases, processes and rounds.")]
+ProcessesOption = Annotated[
+    int | None, typer.Option("--processes", min=1, help="Fresh processes that each measure every case.")
+]
+DeviceOption = Annotated[int | None, typer.Option("--device", min=0, help="The CUDA device's number; 0 by default.")]
+TimeoutOption = Annotated[
+    float, typer.Option("--timeout", min=0.1, max=86400, help="Seconds before a case counts as hung.")
+]

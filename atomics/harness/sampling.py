@@ -1,0 +1,88 @@
+"""Size a workload by time, then take verified rounds of it."""
+
+from statistics import fmean, quantiles
+
+from atomics.backends.workload import Workload
+from atomics.errors import WrongResult
+from atomics.model import Case, Measurement, Sample
+
+LARGEST_STEP = 8  # cost per operation can grow with the work, so calibration never leaps
+LEAST_OVERLAP = 0.9
+TRIES_PER_ROUND = 12
+# A case whose timings are slow even at the least work takes fewer of them.
+CASE_SECONDS = 0.25
+LEAST_ROUNDS = 3
+DIGITS = 5
+MOST_STORED_ROUNDS = 15
+
+
+def calibrate(workload: Workload) -> int:
+    """The work, the least times a power of two, for one timing to last about the workload's target."""
+    work = workload.least_work
+    _time(workload, work)  # loads the kernel and warms the caches
+    while 2 * work <= workload.most_work:
+        seconds = _time(workload, work)
+        if workload.target_seconds / 2 < seconds < CASE_SECONDS / 10:
+            seconds = min(seconds, *(_time(workload, work) for _ in range(2)))  # a hiccup must not end the climb
+        step = 1
+        while step < LARGEST_STEP and 1.5 * step * seconds < workload.target_seconds:
+            step *= 2
+        if step == 1:
+            break
+        while step * work > workload.most_work:
+            step //= 2
+        work *= step
+    return work
+
+
+def measure(case: Case, workload: Workload, rounds: int, work: int | None = None, process: int = 0) -> Measurement:
+    """Raises WrongResult at the first wrong round, so no timing of a wrong result is ever returned."""
+    work = work or calibrate(workload)
+    warm_up = _verified_time(workload, work)
+    affordable = int(CASE_SECONDS / warm_up)
+    rounds = min(rounds, max(LEAST_ROUNDS, affordable))
+    timings = max(1, min(workload.timings_per_round, affordable // rounds))
+
+    kept: list[tuple[float, float | None]] = []
+    dropped: list[tuple[float, float | None]] = []
+    for _ in range(max(rounds, min(rounds * TRIES_PER_ROUND, 2 * affordable))):
+        seconds = fmean(_verified_time(workload, work) for _ in range(timings)) / (work * workload.threads)
+        overlapped = workload.overlap is None or workload.overlap >= LEAST_OVERLAP
+        (kept if overlapped else dropped).append((_rounded(seconds), workload.overlap))
+        if len(kept) == rounds:
+            break
+    chosen = kept or sorted(dropped, key=lambda entry: entry[1] or 0)[-LEAST_ROUNDS:]
+    overlaps = [round(overlap, 2) for _, overlap in chosen if overlap is not None]
+    return Measurement(
+        case,
+        samples=[Sample(process, [seconds for seconds, _ in chosen], min(overlaps, default=None), not kept)],
+        code=workload.code(),
+        verified=True,
+        work=work,
+        controls=list(workload.controls),
+        counters=workload.counters(work),
+        warnings=list(workload.warnings),
+    )
+
+
+def thinned(rounds: list[float]) -> list[float]:
+    """Few enough rounds to store, with the median and the spread of them all."""
+    few = quantiles(rounds, n=MOST_STORED_ROUNDS + 1) if len(rounds) > MOST_STORED_ROUNDS else rounds
+    return [_rounded(seconds) for seconds in few]
+
+
+def _rounded(seconds: float) -> float:
+    return float(f"{seconds:.{DIGITS}g}")
+
+
+def _time(workload: Workload, work: int) -> float:
+    workload.reset(work)
+    return workload.run(work)
+
+
+def _verified_time(workload: Workload, work: int) -> float:
+    seconds = _time(workload, work)
+    workload.verify(work)
+    if not 0 < seconds < float("inf"):
+        raise WrongResult(f"the timer read {seconds} seconds")
+    return seconds

@@ -1,0 +1,142 @@
+"""One pytest session's cases, backends and measurements."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import UTC, datetime
+from typing import Any
+
+import pytest
+
+from atomics.backends import open_backends
+from atomics.backends.workload import Backend, Workload
+from atomics.errors import Unsupported, UserError, WrongResult
+from atomics.harness import sampling
+from atomics.harness.axes import Axis, Choice, Sweep, check_overrides, parse_overrides
+from atomics.machine import cpu, software
+from atomics.model import Case, Measurement, Params, Run, Sample, Value
+from atomics.protocol import PROFILES, Request
+
+
+class Suite:
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.profile: str = config.getoption("atomics_profile")
+        self.backends = open_backends(config.getoption("atomics_device"))
+        self.request = Request("", 0)  # what the runner asked of the current case
+        self.measurements: dict[str, Measurement] = {}
+        self.refusal: UserError | None = None
+        self._axes: list[tuple[str, Axis]] = []
+        self._used: dict[str, Backend] = {}
+
+    def expand(self, sweeps: list[Sweep]) -> list[Case]:
+        self._axes += [entry for sweep in sweeps for entry in sweep.family.axes.items()]
+        try:
+            overrides = parse_overrides(self.config.getoption("atomics_axis"))
+            chosen = [sweep for sweep in sweeps if sweep.is_in(self.profile)]
+            return list({case.id: case for sweep in chosen for case in sweep.cases(overrides, self.backends)}.values())
+        except UserError as error:
+            self.refusal = error  # raised here, it would be shown as a traceback for each file
+            return []
+
+    def select(self, items: list[pytest.Item]) -> None:
+        """Drop the benches that `--axis` or the profile leaves out."""
+        if self.refusal:
+            raise self.refusal
+        overrides = parse_overrides(self.config.getoption("atomics_axis"))
+        own = [item for item in items if not _is_swept(item)]
+        axes = {(name, str(value)) for item in own for name, value in case_of(item).params.items()}
+        check_overrides(overrides, [*self._axes, *((name, Choice(value)) for name, value in sorted(axes))])
+
+        def wanted(item: pytest.Item) -> bool:
+            if _is_swept(item):
+                return isinstance(_arguments(item)["case"], Case)  # pytest's placeholder for no cases is not
+            params = case_of(item).params
+            return all(name in params and str(params[name]) in values for name, values in overrides.items())
+
+        items[:] = filter(wanted, items)
+
+    def mark_unsupported(self, items: list[pytest.Item]) -> None:
+        for item in filter(_is_swept, items):
+            case = case_of(item)
+            if reason := self.backend(str(case.params["backend"])).unsupported(case):
+                item.add_marker(pytest.mark.skip(reason=reason))
+
+    def backend(self, name: str) -> Backend:
+        """A backend, noted as one whose facts belong in the run."""
+        return self._used.setdefault(name, self.backends[name])
+
+    def measure(self, item: pytest.Item, subject: Case | Workload, *, once: bool) -> Measurement:
+        case = case_of(item)
+        rounds = 1 if once else PROFILES[self.profile].rounds
+        try:
+            if isinstance(subject, Case):
+                subject = self.backend(str(subject.params["backend"])).prepare(subject)
+            with closing(subject):
+                measurement = sampling.measure(case, subject, rounds, self.request.work, self.request.process)
+        except Unsupported as reason:
+            pytest.skip(str(reason))
+        self.measurements[case.id] = measurement
+        return measurement
+
+    def record(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
+        """Note how one phase of a bench ended. A failure in any phase voids its timing."""
+        case = case_of(item)
+        if isinstance(error, UserError):
+            self.refusal = error
+        if report.failed:
+            self.measurements[case.id] = Measurement(case, "failed", _one_line(error))
+        elif report.skipped:
+            self.measurements[case.id] = Measurement(case, "skipped", str(error) or "skipped")
+        elif report.when == "call" and case.id not in self.measurements:
+            self.measurements[case.id] = self._plain_benchmark(item, case)
+
+    def facts(self) -> tuple[dict[str, str], dict[str, str]]:
+        """The hardware and the environment."""
+        hardware, environment = cpu.hardware(), software.environment() | cpu.environment()
+        for backend in self._used.values():
+            if not backend.unavailable():
+                hardware |= backend.hardware()
+                environment |= backend.environment()
+        return hardware, environment
+
+    def as_run(self) -> Run:
+        settings: Params = {"profile": self.profile, "processes": 1}
+        created = datetime.now(UTC).isoformat(timespec="seconds")
+        return Run(list(self.measurements.values()), *self.facts(), settings, commit=software.commit(), created=created)
+
+    def notes(self) -> Iterator[str]:
+        yield from filter(None, (backend.unavailable() for backend in self._used.values()))
+        yield from dict.fromkeys(warning for found in self.measurements.values() for warning in found.warnings)
+        if disturbed := sum(found.disturbed for found in self.measurements.values()):
+            yield f"in {disturbed} cases the threads never ran together, so the times mislead; the machine is busy"
+
+    def _plain_benchmark(self, item: Any, case: Case) -> Measurement:
+        """A test that used pytest-benchmark's own fixture, so nothing here checked its result."""
+        benchmark = item.funcargs["benchmark"]
+        if not benchmark.stats:
+            return Measurement(case, "skipped", "the test timed nothing")
+        benchmark.stats.fullname = case.id
+        return Measurement(case, samples=[Sample(self.request.process, sampling.thinned(benchmark.stats.stats.data))])
+
+
+def case_of(item: pytest.Item) -> Case:
+    """A swept test's case. Any other is named by its file's name and its own, which no directory changes."""
+    arguments = _arguments(item)
+    if isinstance(swept := arguments.get("case"), Case):
+        return swept
+    name = f"{item.path.name}::{item.nodeid.partition('::')[2]}"
+    params: Params = {key: value for key, value in arguments.items() if isinstance(value, Value)}
+    return Case(name, name.partition("[")[0], params)
+
+
+def _arguments(item: Any) -> dict[str, Any]:
+    return dict(item.callspec.params) if hasattr(item, "callspec") else {}
+
+
+def _is_swept(item: pytest.Item) -> bool:
+    return item.get_closest_marker("sweep") is not None and "case" in _arguments(item)
+
+
+def _one_line(error: BaseException | None) -> str:
+    kind = "wrong result" if isinstance(error, WrongResult) else type(error).__name__
+    return f"{kind}: {str(error).strip().partition(chr(10))[0]}"[:300].removesuffix(": ")

@@ -1,0 +1,109 @@
+"""A fresh pytest process that measures the cases which the runner names, one at a time.
+
+Usage: python -m atomics.harness.worker READ_FD WRITE_FD
+"""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Generator
+from pathlib import Path
+from queue import SimpleQueue
+from typing import BinaryIO
+
+import msgspec
+import pytest
+
+from atomics.harness import plugin
+from atomics.harness.suite import case_of
+from atomics.model import Measurement
+from atomics.protocol import Plan, Reply, Request, Selection
+
+
+class Server:
+    def __init__(self, inbox: SimpleQueue[bytes], outbox: BinaryIO) -> None:
+        self._inbox, self._outbox = inbox, outbox
+        self._refusal: str | None = None
+
+    def pytest_exception_interact(self, node: pytest.Item, call: pytest.CallInfo[None]) -> None:
+        if call.when == "collect" and call.excinfo:
+            error = call.excinfo.value.__cause__ or call.excinfo.value
+            self._refusal = f"{node.path}: {type(error).__name__}: {error}"
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
+        plugin.suite_of(session.config)
+        try:
+            return (yield)
+        except pytest.UsageError as error:
+            self._refusal = self._refusal or str(error)
+            return True
+
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        suite = plugin.suite_of(session.config)
+        benches = [item for item in session.items if "benchmark" in getattr(item, "fixturenames", ())]
+        items = {case_of(item).id: item for item in benches}
+        if len(items) < len(benches):
+            twin = next(item for item in benches if items[case_of(item).id] is not item)
+            self._refusal = f"two benches are both {case_of(twin).id}; give their files different names"
+        if self._refusal:
+            self._send(Plan(refusal=self._refusal))
+            return True
+        self._send(Plan([_planned(item) for item in benches], *suite.facts()))
+        while request := msgspec.json.decode(self._inbox.get(), type=Request | None):
+            suite.request = request
+            session.config.hook.pytest_runtest_protocol(item=items[request.case_id], nextitem=None)
+            self._send(Reply(suite.measurements.pop(request.case_id), str(suite.refusal) if suite.refusal else None))
+        return True
+
+    def _send(self, message: Plan | Reply) -> None:
+        self._outbox.write(msgspec.json.encode(message) + b"\n")
+        self._outbox.flush()
+
+
+def _planned(item: pytest.Item) -> Measurement:
+    if skip := item.get_closest_marker("skip"):
+        return Measurement(case_of(item), "skipped", skip.kwargs.get("reason") or next(iter(skip.args), "skipped"))
+    return Measurement(case_of(item))
+
+
+def _own_benches() -> Path:
+    """Inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "benches" if (package / "benches").is_dir() else package.parent / "benches"
+
+
+def _pytest_arguments(selection: Selection) -> list[str]:
+    paths = [Path(file).absolute() for file in selection.files] or [_own_benches()]
+    root = os.path.commonpath([path if path.is_dir() else path.parent for path in paths])
+    return [
+        *("-c", str(Path(__file__).with_suffix(".ini")), f"--rootdir={root}", "--noconftest", "-q", "--tb=no"),
+        *("-p", "no:cacheprovider", "-p", "pytest_benchmark.plugin", "--benchmark-quiet", "--benchmark-max-time=0.1"),
+        f"--atomics-profile={selection.profile}",
+        *(f"--atomics-axis={axis}" for axis in selection.axes),
+        *([] if selection.device is None else [f"--atomics-device={selection.device}"]),
+        *(["-k", f" {selection.keyword}"] if selection.keyword else []),  # the space keeps "-x" from being a flag
+        *map(str, paths),
+    ]
+
+
+def _listen(descriptor: int, inbox: SimpleQueue[bytes]) -> None:
+    with os.fdopen(descriptor, "rb") as lines:
+        for line in lines:
+            inbox.put(line)
+    # The runner is gone. A kernel that spins must not outlive it, nor must a program that was started here.
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def main() -> None:
+    reading, writing = map(int, sys.argv[1:])
+    inbox: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_listen, args=(reading, inbox), daemon=True).start()
+    selection = msgspec.json.decode(inbox.get(), type=Selection)
+    with os.fdopen(writing, "wb") as outbox:
+        pytest.main(_pytest_arguments(selection), plugins=[plugin, Server(inbox, outbox)])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,42 @@
+"""What NVIDIA's driver says, asked without starting CUDA."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Answer = TypeVar("Answer")
+
+
+def _ask(question: Callable[[Any], Answer]) -> Answer | None:
+    """None where there is no driver, or it does not tell."""
+    import pynvml
+
+    try:
+        pynvml.nvmlInit()
+        try:
+            return question(pynvml)
+        finally:
+            pynvml.nvmlShutdown()
+    except pynvml.NVMLError:
+        return None
+
+
+def driver_version() -> str | None:
+    return _ask(lambda nvml: str(nvml.nvmlSystemGetDriverVersion()))
+
+
+def cupy_extra() -> str | None:
+    """The extra of this package whose CuPy suits the driver."""
+    newest_cuda = _ask(lambda nvml: int(nvml.nvmlSystemGetCudaDriverVersion()))
+    if newest_cuda is None:
+        return None
+    return "cuda13" if newest_cuda >= 13000 else "cuda12"
+
+
+def busy_devices() -> list[int]:
+    """The numbers of the GPUs that are working for someone right now."""
+
+    def busy(nvml: Any) -> list[int]:
+        handles = map(nvml.nvmlDeviceGetHandleByIndex, range(nvml.nvmlDeviceGetCount()))
+        return [number for number, gpu in enumerate(handles) if nvml.nvmlDeviceGetUtilizationRates(gpu).gpu > 5]
+
+    return _ask(busy) or []

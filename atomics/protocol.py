@@ -1,0 +1,57 @@
+"""What the runner and a worker process say to each other, one JSON line a message."""
+
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from atomics.model import Measurement
+
+
+@dataclass(frozen=True)
+class Profile:
+    processes: int
+    rounds: int  # of each case in each process
+
+
+# Each profile also runs the cases of those before it.
+PROFILES = {"quick": Profile(5, 5), "default": Profile(8, 5), "full": Profile(12, 7)}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The runner's first message."""
+
+    files: list[str] = field(default_factory=list)  # none means the suite's own benches
+    keyword: str = ""
+    axes: list[str] = field(default_factory=list)  # each NAME=V1,V2
+    profile: str = "default"
+    device: int | None = None
+
+    def as_command(self) -> str:
+        """The command that selects the same again, without this machine's paths."""
+        words = ["atomics", "run", *(Path(file).name for file in self.files), "--profile", self.profile]
+        words += ["-k", self.keyword] if self.keyword else []
+        return shlex.join([*words, *(word for axis in self.axes for word in ("--axis", axis))])
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The worker's answer. A case with status "ok" can be requested."""
+
+    cases: list[Measurement] = field(default_factory=list)
+    hardware: dict[str, str] = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)
+    refusal: str | None = None  # what is wrong with the selection
+
+
+@dataclass(frozen=True)
+class Request:
+    case_id: str
+    process: int
+    work: int | None = None  # None leaves it to calibration
+
+
+@dataclass(frozen=True)
+class Reply:
+    measurement: Measurement
+    refusal: str | None = None  # a cause that the user must mend, and that would fail other cases too

@@ -1,0 +1,111 @@
+"""One worker process, seen from outside."""
+
+import os
+import select
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import msgspec
+
+from atomics.errors import UserError
+from atomics.protocol import Plan, Reply, Request, Selection
+
+Message = TypeVar("Message", Plan, Reply)
+
+PLAN_SECONDS = 900  # planning may compile
+EXIT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What to measure, and in which interpreter and environment."""
+
+    selection: Selection
+    timeout: float = 60  # for one case in one process
+    python: str = sys.executable
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+class WorkerLost(Exception):
+    """It crashed or hung, and has been ended."""
+
+
+class Worker:
+    def __init__(self, setup: Setup) -> None:
+        self._timeout = setup.timeout
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        (their_input, our_output), (our_input, their_output) = os.pipe(), os.pipe()
+        self._output, self._input = os.fdopen(our_output, "wb", buffering=0), os.fdopen(our_input, "rb")
+        variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        try:
+            self._process = subprocess.Popen(
+                [setup.python, "-P", "-m", "atomics.harness.worker", str(their_input), str(their_output)],
+                env={**variables, **setup.variables, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=(their_input, their_output),
+                process_group=0,  # Ctrl-C reaches the runner alone, which saves what it has
+            )
+        except OSError as error:
+            raise UserError(f"cannot start {setup.python}: {error.strerror}") from error
+        finally:
+            os.close(their_input)
+            os.close(their_output)
+        self.plan = self._ask(setup.selection, Plan, PLAN_SECONDS)
+        if self.plan.refusal:
+            self.kill()
+            raise UserError(self.plan.refusal)
+
+    @property
+    def ended(self) -> bool:
+        return self._output.closed
+
+    def measure(self, request: Request) -> Reply:
+        return self._ask(request, Reply, self._timeout)
+
+    def close(self) -> None:
+        """Let it finish, so that the next one has the machine to itself."""
+        with suppress(BrokenPipeError, subprocess.TimeoutExpired):
+            self._output.write(b"null\n")
+            self._process.wait(EXIT_SECONDS)
+        self.kill()
+
+    def kill(self) -> None:
+        if self._process.returncode is None:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+        for stream in (self._output, self._input, self._log):
+            stream.close()
+
+    def _ask(self, question: Selection | Request, answer: type[Message], seconds: float) -> Message:
+        try:
+            with suppress(BrokenPipeError):
+                self._output.write(msgspec.json.encode(question) + b"\n")
+            poller = select.poll()
+            poller.register(self._input)
+            if not poller.poll(1000 * seconds):
+                raise WorkerLost(f"timed out after {seconds:g} s")
+            line = self._input.readline()
+            if not line.endswith(b"\n"):
+                raise WorkerLost(self._cause_of_death())
+            return msgspec.json.decode(line, type=answer)
+        except BaseException:
+            self.kill()
+            raise
+
+    def _cause_of_death(self) -> str:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(EXIT_SECONDS)
+        status = self._process.returncode or 0
+        if status < 0:
+            return f"the worker crashed: {signal.strsignal(-status)}"
+        self._log.seek(0)
+        lines = self._log.read().decode(errors="replace").strip().splitlines()
+        return f"the worker exited with status {status}" + (f": {lines[-1].strip()[:200]}" if lines else "")

@@ -1,0 +1,102 @@
+"""A run while it is being measured."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from atomics.errors import UserError
+from atomics.machine import software
+from atomics.model import Measurement, Params, Run
+from atomics.protocol import Request
+from atomics.runner.process import Setup, Worker, WorkerLost
+
+DISTURBED = "the threads never ran together, so the time misleads; measure on a quieter machine"
+
+
+class Recording:
+    """Plans on entry. A worker that is lost is replaced, and costs only the case that it was measuring."""
+
+    def __init__(self, setup: Setup) -> None:
+        for file in setup.selection.files:
+            if not Path(file).exists():
+                raise UserError(f"{file}: no such bench file")
+        self._setup = setup
+        self._worker: Worker | None = None
+        self._created = datetime.now(UTC).isoformat(timespec="seconds")
+
+    def __enter__(self) -> Self:
+        try:
+            self.plan = self._running_worker().plan
+        except WorkerLost as lost:
+            raise UserError(f"cannot collect the benches with {self._setup.python}: {lost}") from lost
+        self.measurements = {planned.case.id: planned for planned in self.plan.cases}
+        if not self.measurements:
+            self.end_process()
+            selection = self._setup.selection
+            asked = [*selection.files, *(f"--axis {axis}" for axis in selection.axes)]
+            asked += [f"-k {selection.keyword!r}"] if selection.keyword else []
+            raise UserError(f"{' '.join(asked)} matches no case in the {selection.profile} profile")
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.end_process()
+
+    def runnable(self) -> list[str]:
+        return [case_id for case_id, found in self.measurements.items() if found.status == "ok"]
+
+    def require_runnable(self) -> None:
+        if not self.runnable():
+            reasons = dict.fromkeys(str(found.reason) for found in self.measurements.values())
+            raise UserError(f"no selected case can run here: {'; '.join(reasons)}")
+
+    def measure(self, case_id: str, process: int) -> None:
+        """Add one process's sample. Every process does the work that the first one calibrated."""
+        known = self.measurements[case_id]
+        try:
+            reply = self._running_worker().measure(Request(case_id, process, known.work))
+        except WorkerLost as lost:
+            self._worker = None
+            self.measurements[case_id] = Measurement(known.case, "failed", str(lost))
+            return
+        if reply.refusal:
+            raise UserError(reply.refusal)
+        self.measurements[case_id] = _merged(known, reply.measurement)
+        if reply.measurement.status == "failed":
+            self.end_process()  # a fault can leave a CUDA context, or memory, unfit for the next case
+
+    def end_process(self) -> None:
+        worker, self._worker = self._worker, None
+        if worker and not worker.ended:
+            worker.close()
+
+    def as_run(self, settings: Params, *, partial: bool = False) -> Run:
+        def finished(found: Measurement) -> Measurement:
+            if found.status == "ok" and not found.samples:
+                return Measurement(found.case, "skipped", "the run was interrupted before this case")
+            return replace(found, warnings=[*found.warnings, DISTURBED]) if found.disturbed else found
+
+        return Run(
+            [finished(found) for found in self.measurements.values()],
+            self.plan.hardware,
+            self.plan.environment,
+            settings,
+            commit=software.commit(),
+            created=self._created,
+            partial=partial,
+        )
+
+    def _running_worker(self) -> Worker:
+        self._worker = self._worker or Worker(self._setup)
+        return self._worker
+
+
+def _merged(known: Measurement, new: Measurement) -> Measurement:
+    """One wrong result condemns a case. A skip, as when memory ran short, only leaves it a process fewer."""
+    if new.status == "skipped" and known.samples:
+        return known
+    if new.status != "ok":
+        return new
+    warnings = list(dict.fromkeys(known.warnings + new.warnings))
+    return replace(new, samples=known.samples + new.samples, warnings=warnings)

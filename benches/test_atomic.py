@@ -1,0 +1,40 @@
+"""`slots[index] += value` with random indices: the hardware's instruction, a CAS loop, and a lock table."""
+
+from collections.abc import Callable
+
+from atomics.harness.axes import THREADS, Choice, Count, Family
+from atomics.model import Case
+
+STRATEGIES = ("native", "cas", "lock")
+DTYPES = ("int32", "int64", "float32", "float64", "complex128")
+COMMON = ("int32", "float64")
+SLOTS = (1, 32, 1024, 1 << 20)
+ALL_SLOTS = (1, 4, 32, 256, 1024, 1 << 14, 1 << 17, 1 << 20, 1 << 23)
+FEW = 4096  # GPU threads at which even one locked slot takes milliseconds
+
+atomic = Family(
+    "atomic",
+    backend=Choice("cpu", "cuda"),
+    strategy=Choice(*STRATEGIES),
+    op=Choice("add"),
+    dtype=Choice(*DTYPES),
+    threads=THREADS,
+    slots=Count(1 << 28),
+)
+cpu = {"backend": "cpu", "strategy": STRATEGIES, "op": "add"}
+cuda = {"backend": "cuda", "strategy": STRATEGIES, "op": "add"}
+
+
+@atomic.sweep("quick", **cpu, dtype=(*COMMON, "complex128"), threads=(1, "all"), slots=(1, 1024))
+@atomic.sweep("default", **cpu, dtype=DTYPES, threads=(1, "all"), slots=(1, 1024))
+@atomic.sweep("default", **cpu, dtype=COMMON, threads="each", slots=1)
+@atomic.sweep("default", **cpu, dtype=COMMON, threads="all", slots=SLOTS)
+@atomic.sweep("full", **cpu, dtype=DTYPES, threads="each", slots=SLOTS)
+@atomic.sweep("full", **cpu, dtype=COMMON, threads="all", slots=ALL_SLOTS)
+@atomic.sweep("quick", **cuda, dtype=(*COMMON, "complex128"), threads=FEW, slots=(1, 1024))
+@atomic.sweep("default", **cuda, dtype=DTYPES, threads=FEW, slots=(1, 1024))
+@atomic.sweep("default", **cuda, dtype=COMMON, threads=(FEW, "all"), slots=SLOTS)
+@atomic.sweep("default", **cuda, dtype="float64", threads=(256, 1024, 16384), slots=1)
+@atomic.sweep("full", **cuda, dtype=DTYPES, threads=(FEW, "all"), slots=ALL_SLOTS)
+def test_atomic(measure: Callable[[Case], None], case: Case) -> None:
+    measure(case)

@@ -1,0 +1,50 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+from atomics.backends.cuda import CudaBackend
+
+
+@dataclass
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+
+    def json(self):
+        return json.loads(self.stdout)
+
+    def cases(self):
+        return {case["id"]: case for case in self.json()["cases"]}
+
+    def is_refusal(self, *words):
+        one_line = len(self.stderr.splitlines()) == 1
+        return self.status == 2 and one_line and not self.stdout and all(word in self.stderr for word in words)
+
+
+@pytest.fixture
+def atomics(tmp_path):
+    """Runs the real command in an empty folder."""
+
+    def run(*arguments, **variables):
+        command = [sys.executable, "-m", "atomics", *map(str, arguments)]
+        done = subprocess.run(command, cwd=tmp_path, env=os.environ | variables, capture_output=True, text=True)
+        assert "Traceback" not in done.stderr, done.stderr
+        return Outcome(done.returncode, done.stdout, done.stderr)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def cuda():
+    return CudaBackend()
+
+
+@pytest.fixture(autouse=True)
+def skip_without_gpu(request):
+    if request.node.get_closest_marker("gpu") and (reason := request.getfixturevalue("cuda").unavailable()):
+        pytest.skip(reason)

@@ -1,0 +1,55 @@
+import os
+import platform
+from contextlib import closing
+
+import pytest
+
+from atomics.backends.cpu import CpuBackend
+from atomics.backends.cpu.atomic import CpuAtomic
+from atomics.backends.scatter import Scatter
+from atomics.errors import WrongResult
+from atomics.harness import sampling
+from atomics.machine.cpu import allowed_cores
+from atomics.model import Case
+
+DTYPES = ["int32", "int64", "float32", "float64", "complex128"]
+
+
+def workload(strategy, dtype, threads=2, slots=3, **more):
+    return closing(CpuAtomic(CpuBackend(), dict(strategy=strategy, dtype=dtype, threads=threads, slots=slots, **more)))
+
+
+@pytest.mark.parametrize(
+    ("strategy", "dtype"),
+    [(s, d) for s in ("native", "cas", "lock") for d in DTYPES if (s, d) != ("native", "complex128")],
+)
+def test_verified_and_classified(strategy, dtype):
+    with workload(strategy, dtype) as subject:
+        measurement = sampling.measure(Case("a", "atomic"), subject, rounds=1, work=5000)
+        assert subject.slots.real.sum() > 10_000
+    float_add = strategy == "native" and dtype.startswith("float")
+    if not float_add or platform.machine() == "x86_64":
+        assert measurement.mechanism == ("cas" if float_add else strategy)
+    assert os.sched_getaffinity(0) == set(allowed_cores())
+
+
+@pytest.mark.skipif(len(allowed_cores()) < 2, reason="updates are lost only when threads run at once")
+def test_a_non_atomic_add_is_caught():
+    with workload("plain", "int64", slots=1) as subject, pytest.raises(WrongResult, match="slots are wrong"):
+        assert subject.code().mechanism == "plain"
+        for _ in range(200):  # even a busy machine lets the threads meet in one of these
+            sampling.measure(Case("a", "atomic"), subject, rounds=1, work=1 << 21)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_one_lost_update_is_caught_past_the_streams_period(dtype):
+    scatter, operations = Scatter("native", dtype, 1, 1), (1 << 25) + 77
+    one_short = scatter.expected(operations) - scatter.value_stream()[0]
+    with pytest.raises(WrongResult):
+        scatter.check(one_short, operations)
+
+
+def test_more_threads_than_cores_runs_with_a_warning():
+    with workload("lock", "int32", threads=len(allowed_cores()) + 1) as subject:
+        measurement = sampling.measure(Case("a", "atomic"), subject, rounds=1, work=2000)
+    assert "more threads than" in measurement.warnings[0]

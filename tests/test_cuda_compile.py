@@ -1,0 +1,36 @@
+"""CUDA kernels compile, and their mechanism is read, without a GPU."""
+
+import pytest
+
+pytest.importorskip("cupy", reason="compiling CUDA needs the cuda12 or cuda13 extra")
+
+from atomics.backends.cuda.atomic import compile_scatter
+from atomics.backends.cuda.compiler import CompileError, compile_source, kernel_source
+from atomics.backends.scatter import Scatter
+
+
+@pytest.mark.parametrize("architecture", [80, 90])
+@pytest.mark.parametrize("strategy", ["native", "cas", "lock", "plain"])
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float32", "float64"])
+def test_mechanism(architecture, strategy, dtype):
+    assert compile_scatter(Scatter(strategy, dtype, 1, 1), architecture).code("scatter").mechanism == strategy
+
+
+@pytest.mark.parametrize(("strategy", "architecture"), [("lock", 80), ("lock", 90), ("cas", 90)])
+def test_complex(strategy, architecture):
+    assert compile_scatter(Scatter(strategy, "complex128", 1, 1), architecture).code("scatter").mechanism == strategy
+
+
+def test_the_lock_loop_votes_and_fences():
+    listing = compile_scatter(Scatter("lock", "int32", 1, 1), 90).code("scatter").listing
+    assert "VOTE.ANY" in listing
+    assert listing.count("MEMBAR") == 2
+
+
+def test_support_kernels_compile():
+    assert "GLOBALTIMER" in compile_source(kernel_source("support.cu"), 90).code("hold", atomic=False).listing
+
+
+def test_a_compile_error_names_its_cause():
+    with pytest.raises(CompileError, match="nowhere"):
+        compile_source("__global__ void f() { nowhere(); }", 90)

@@ -1,0 +1,63 @@
+from contextlib import closing
+
+import pytest
+
+from atomics.errors import WrongResult
+from atomics.harness import sampling
+from atomics.model import Case
+
+pytestmark = pytest.mark.gpu
+
+
+def measured(cuda, family, **params):
+    case = Case("a", family, {"backend": "cuda", **params})
+    if reason := cuda.unsupported(case):
+        pytest.skip(reason)
+    with closing(cuda.prepare(case)) as workload:
+        return sampling.measure(case, workload, rounds=2)
+
+
+@pytest.mark.parametrize("strategy", ["native", "cas", "lock"])
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float32", "float64", "complex128"])
+@pytest.mark.parametrize(("threads", "slots"), [(33, 1), (1000, 77)])
+def test_verified_with_partial_warps(cuda, strategy, dtype, threads, slots):
+    measurement = measured(cuda, "atomic", strategy=strategy, dtype=dtype, threads=threads, slots=slots)
+    assert (measurement.mechanism, measurement.counters["threads_in_flight"]) == (strategy, threads)
+
+
+def test_a_non_atomic_add_is_caught(cuda):
+    with pytest.raises(WrongResult):
+        measured(cuda, "atomic", strategy="plain", dtype="int32", threads=4096, slots=32)
+
+
+def test_a_wrong_result_after_right_ones_is_caught(cuda):
+    case = Case("a", "atomic", {"strategy": "native", "dtype": "int32", "threads": 256, "slots": 5000})
+    workload = cuda.prepare(case)
+    sampling.measure(case, workload, rounds=1, work=8)
+    workload.slots[-1:].data.memset(0xFF, 4)
+    cuda.device.stream.synchronize()
+    with pytest.raises(WrongResult, match="slot 4999"):
+        workload.verify(8)
+
+
+def test_the_pools_threshold_is_restored(cuda):
+    from cupy.cuda import runtime
+
+    setting = runtime.deviceGetMemPool(cuda.device.number), runtime.cudaMemPoolAttrReleaseThreshold
+    runtime.memPoolSetAttribute(*setting, 12345)
+    assert measured(cuda, "alloc", allocator="async", bytes=4096, synchronize="yes", threshold="max").verified
+    assert runtime.memPoolGetAttribute(*setting) == 12345
+    runtime.memPoolSetAttribute(*setting, 0)
+
+
+def test_a_size_that_does_not_fit_is_skipped(cuda):
+    assert "does not fit" in cuda.unsupported(Case("a", "alloc", {"allocator": "sync", "bytes": 1 << 40}))
+
+
+def test_a_device_that_is_not_there_is_refused(atomics):
+    assert atomics("run", "--device", 99).is_refusal("--device 99")
+
+
+def test_hidden_gpus_leave_the_cpu_cases(atomics):
+    cases = atomics("list", "--format", "json", CUDA_VISIBLE_DEVICES="").cases().values()
+    assert {case["params"]["backend"] for case in cases if case["status"] == "ok"} == {"cpu"}

@@ -1,0 +1,76 @@
+from itertools import cycle
+
+import numpy as np
+import pytest
+
+from atomics.backends.cpu.team import overlap
+from atomics.backends.workload import Workload
+from atomics.errors import WrongResult
+from atomics.harness import sampling
+from atomics.model import Case
+
+CASE = Case("scripted", "scripted")
+
+
+class Scripted(Workload):
+    threads = 2
+
+    def __init__(self, timings, wrong_at=None):
+        self.timings, self.wrong_at = cycle(timings), wrong_at
+        self.works, self.checks = [], 0
+
+    def run(self, work):
+        self.works.append(work)
+        seconds, self.overlap = next(self.timings)
+        return seconds * work * self.threads
+
+    def verify(self, work):
+        self.checks += 1
+        if self.checks == self.wrong_at:
+            raise WrongResult("lost an update")
+
+
+@pytest.mark.parametrize("seconds", [1e-9, 3e-7, 1e-4])
+def test_work_climbs_in_small_steps_to_the_target(seconds):
+    workload = Scripted([(seconds, 1)])
+    work = sampling.calibrate(workload)
+    assert 0.5 < work * 2 * seconds / workload.target_seconds < 1.5
+    assert workload.works[0] == 1
+    assert max(np.divide(workload.works[1:], workload.works[:-1])) <= sampling.LARGEST_STEP
+
+
+def test_a_slow_case_stays_at_the_least_work_and_takes_few_rounds():
+    measurement = sampling.measure(CASE, Scripted([(0.5, 1)]), rounds=9)
+    assert (measurement.work, measurement.samples[0].rounds) == (1, [0.5] * 3)
+
+
+def test_every_timing_is_verified():
+    workload = Scripted([(1e-6, 1)])
+    sampling.measure(CASE, workload, rounds=5, work=100)
+    assert workload.checks == len(workload.works) == 6
+    with pytest.raises(WrongResult):
+        sampling.measure(CASE, Scripted([(1e-6, 1)], wrong_at=6), rounds=5, work=100)
+
+
+def test_rounds_in_which_threads_did_not_overlap_are_redone():
+    (sample,) = sampling.measure(CASE, Scripted([(2e-9, 0.4), (2e-9, 0.1), (3e-8, 0.99)]), 5, work=1000).samples
+    assert (sample.rounds, sample.disturbed) == ([3e-8] * 5, False)
+
+
+def test_a_case_that_never_overlaps_is_marked():
+    assert sampling.measure(CASE, Scripted([(2e-9, 0.4)]), 5, work=1000).disturbed
+
+
+def test_a_round_averages_placements():
+    workload = Scripted([(1e-9, None), (2e-9, None)])
+    workload.timings_per_round = 4
+    assert sampling.measure(CASE, workload, 3, work=1000).samples[0].rounds == [1.5e-9] * 3
+
+
+@pytest.mark.parametrize(
+    ("second_thread", "expected"),
+    [([0, 0, 100, 100], 1), ([0, 0, 30, 30], 1), ([0, 100, 200, 100], 0.5), ([0, 0, 100, 25], 0.25)],
+    ids=["together", "ended early", "started late", "lost its core"],
+)
+def test_overlap(second_thread, expected):
+    assert overlap(np.array([[0, 0, 100, 100], second_thread]), use_thread_clock=True) == expected
