@@ -9,7 +9,7 @@ import numpy as np
 from atomics.backends.cuda import CudaBackend
 from atomics.backends.cuda.compiler import Binary, compile_source, kernel_source, nvrtc_version
 from atomics.backends.cuda.device import load_kernel
-from atomics.backends.scatter import SEED, Array, Scatter
+from atomics.backends.scatter import Array, Scatter
 from atomics.backends.workload import Workload
 from atomics.errors import Unsupported
 from atomics.model import Code, Params
@@ -22,8 +22,8 @@ MOST_OPERATIONS = 1 << 27
 # Past both of these, one pass over the threads takes seconds to minutes.
 MOST_RETRYING_THREADS = 1 << 15
 MOST_RETRYING_PER_SLOT = 1 << 10
-ARENA_BYTES = 16 << 20
-ALIGNMENT = 512  # of CuPy's allocations, so of the arrays that programs really have
+ARENA_BYTES = 32 << 20
+LEAST_ALIGNMENT, MOST_ALIGNMENT = 4 << 10, 2 << 20
 
 
 def compile_scatter(scatter: Scatter, architecture: int) -> Binary:
@@ -34,7 +34,7 @@ def compile_scatter(scatter: Scatter, architecture: int) -> Binary:
 
 class CudaAtomic(Workload):
     target_seconds = 0.001
-    timings_per_round = 6
+    timings_per_round = 4
 
     @classmethod
     def unsupported(cls, backend: CudaBackend, params: Params) -> str | None:
@@ -68,7 +68,7 @@ class CudaAtomic(Workload):
         self.most_work = _power_of_two_from(affordable / self.threads)
 
         self._arena = cupy.empty(scatter.slots + ARENA_BYTES // size, scatter.dtype)
-        self._placements = random.Random(SEED)
+        self._placements = random.Random()  # unseeded, so that the spread between processes includes placement
         self._locks = cupy.zeros(LOCK_COUNT, np.int32)
         self.indices = self.values = cupy.empty(0)
         self._known_good: tuple[int, Any] | None = None
@@ -78,9 +78,7 @@ class CudaAtomic(Workload):
         if self.indices.size < operations:
             self.indices = _repeated(self.scatter.index_stream(), operations)
             self.values = _repeated(self.scatter.value_stream(), operations)
-        # Which L2 slices the slots fall on moves the time by up to 14%, so a round averages several placements.
-        offset = self._placements.randrange(0, ARENA_BYTES, ALIGNMENT) // self._arena.itemsize
-        self.slots = self._arena[offset : offset + self.scatter.slots]
+        self.slots = self._place(self.scatter.slots)
         self.slots.data.memset_async(0, self.slots.nbytes, self.device.stream)
 
     def run(self, work: int) -> float:
@@ -95,6 +93,17 @@ class CudaAtomic(Workload):
         result = self.slots.get()
         self.scatter.check(result, work * self.threads)
         self._known_good = work, cupy.asarray(result)
+
+    def _place(self, count: int) -> Any:
+        """A new spot in the arena, aligned to its own size.
+
+        L2 serves memory in hashed 4 KiB pieces. Slots that straddle pieces at random run at one of several
+        speeds up to 2x apart; aligned ones nearly always at one, and a round averages what is left.
+        """
+        size = self._arena.itemsize
+        alignment = min(max(_power_of_two_from(count * size), LEAST_ALIGNMENT), MOST_ALIGNMENT)
+        start = self._placements.randrange(-self._arena.data.ptr % alignment, ARENA_BYTES, alignment) // size
+        return self._arena[start : start + count]
 
     def code(self) -> Code:
         return self.binary.code("scatter")
