@@ -26,11 +26,13 @@ class Selection:
     axes: list[str] = field(default_factory=list)  # each NAME=V1,V2
     profile: str = "default"
     device: int | None = None
+    kokkos: str | None = None  # a prefix
 
     def as_command(self) -> str:
         """The command that selects the same again, without this machine's paths."""
         words = ["atomics", "run", *(Path(file).name for file in self.files), "--profile", self.profile]
         words += ["-k", self.keyword] if self.keyword else []
+        words += [] if self.kokkos is None else ["--kokkos", "PREFIX"]
         return shlex.join([*words, *(word for axis in self.axes for word in ("--axis", axis))])
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from atomics.harness.axes import THREADS, Choice, Count, Family
+from atomics.harness.families import atomic
 from atomics.model import Case
 
 STRATEGIES = ("native", "cas", "lock")
@@ -12,15 +12,6 @@ SLOTS = (1, 32, 1024, 1 << 20)
 ALL_SLOTS = (1, 4, 32, 256, 1024, 1 << 14, 1 << 17, 1 << 20, 1 << 23)
 FEW = 4096  # GPU threads at which even one locked slot takes milliseconds
 
-atomic = Family(
-    "atomic",
-    backend=Choice("cpu", "cuda"),
-    strategy=Choice(*STRATEGIES),
-    op=Choice("add"),
-    dtype=Choice(*DTYPES),
-    threads=THREADS,
-    slots=Count(1 << 28),
-)
 cpu = {"backend": "cpu", "strategy": STRATEGIES, "op": "add"}
 cuda = {"backend": "cuda", "strategy": STRATEGIES, "op": "add"}
 
@@ -35,6 +26,7 @@ cuda = {"backend": "cuda", "strategy": STRATEGIES, "op": "add"}
 @atomic.sweep("default", **cuda, dtype=DTYPES, threads=FEW, slots=(1, 1024))
 @atomic.sweep("default", **cuda, dtype=COMMON, threads=(FEW, "all"), slots=SLOTS)
 @atomic.sweep("default", **cuda, dtype="float64", threads=(256, 1024, 16384), slots=1)
+@atomic.sweep("default", **cuda, dtype="int64", threads=(1024, 24576), slots=1)
 @atomic.sweep("full", **cuda, dtype=DTYPES, threads=(FEW, "all"), slots=ALL_SLOTS)
 def test_atomic(measure: Callable[[Case], None], case: Case) -> None:
     measure(case)

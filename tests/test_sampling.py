@@ -3,7 +3,7 @@ from itertools import cycle
 import numpy as np
 import pytest
 
-from atomics.backends.cpu.team import overlap
+from atomics.backends.cpu.clocks import overlap
 from atomics.backends.workload import Workload
 from atomics.errors import WrongResult
 from atomics.harness import sampling

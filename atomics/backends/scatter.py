@@ -17,6 +17,20 @@ SHORTEST_PERIOD = 1 << 20
 LONGEST_PERIOD = 1 << 26
 # float32 counts exactly only to 2^24, so its values change sign after this many and their sums stay small.
 FLOAT32_RUN = 1 << 19
+VALUE_BITS = 20  # of the operands that are not summed
+
+OWN_DTYPES = ("int32", "int64", "float32", "float64", "complex128")
+OWN_OPS = ("add",)
+_SIGNS = {"add": 1, "sub": -1, "increment": 1, "decrement": -1}
+_FOLDS: dict[str, np.ufunc] = {
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+}
+_SWAPS = ("exchange", "compare_exchange")
+_INTEGERS_ONLY = ("increment", "decrement", "and", "or", "xor")
 
 
 @dataclass(frozen=True)
@@ -28,6 +42,7 @@ class Scatter:
     threads: int
     slots: int
     op: str = "add"
+    result: str = "discarded"
 
     @classmethod
     def of(cls, params: Params) -> Self:
@@ -35,33 +50,67 @@ class Scatter:
         return cls(**known)
 
     def impossible(self) -> str | None:
-        if self.dtype == "complex128" and self.strategy == "native":
+        kind = np.dtype(self.dtype).kind
+        if self.op in _INTEGERS_ONLY and kind not in "iu":
+            return f"{self.op} is for integers"
+        if self.op in ("min", "max") and kind == "c":
+            return "complex numbers have no order"
+        if kind == "c" and self.strategy == "native":
             return "no instruction updates a complex128"
         return None
+
+    def beyond_own_kernels(self) -> str | None:
+        """Why the CPU and CUDA backends cannot do this job."""
+        if self.strategy == "library" or self.dtype not in OWN_DTYPES or self.op not in OWN_OPS or self.uses_result:
+            return "only the kokkos backend has this strategy, type or operation"
+        return self.impossible()
+
+    @property
+    def uses_result(self) -> bool:
+        """What a swap leaves in a slot depends on the order, so only its results can show that it was atomic."""
+        return self.result == "used" or self.op in _SWAPS
 
     @property
     def period(self) -> int:
         """A power of two, long enough to reach nearly every slot."""
         return min(max(SHORTEST_PERIOD, 1 << (4 * self.slots - 1).bit_length()), LONGEST_PERIOD)
 
+    @property
+    def initial(self) -> int:
+        """What every slot holds before the first operation."""
+        return (1 << _value_bits(self.dtype)) - 1 if self.op in ("min", "and") else 0
+
     def index_stream(self) -> Array:
         return _indices(self.slots, self.period)
 
     def value_stream(self) -> Array:
-        return _values(self.dtype, self.period)
+        return _values(self.op, self.dtype, self.period)
 
     def expected(self, operations: int) -> Array:
-        return _expected(self.dtype, self.slots, self.period, operations)
+        """The slots after that many operations; for a swap, whether each one was written."""
+        return _expected(Scatter("", self.dtype, 0, self.slots, self.op), operations)
 
-    def check(self, slots: Array, operations: int) -> None:
-        expected = self.expected(operations)
-        if not np.array_equal(slots, expected):
-            wrong = np.flatnonzero(slots != expected)
+    def check(self, slots: Array, operations: int, tally: int = 0) -> None:
+        """A kernel that uses its results adds up new² - old² in `tally`, modulo 2^64.
+
+        If each update saw the one before it, those terms cancel along a slot's history, whatever its order.
+        """
+        found, expected = slots != 0 if self.op in _SWAPS else slots, self.expected(operations)
+        if not np.array_equal(found, expected):
+            wrong = np.flatnonzero(found != expected)
             first = wrong[0]
+            instead = "" if self.op in _SWAPS else f", not {expected[first]}"
             raise WrongResult(
-                f"{wrong.size} of {self.slots} slots are wrong: slot {first} holds {slots[first]}, "
-                f"not {expected[first]}"
+                f"{wrong.size} of {self.slots} slots are wrong: slot {first} holds {slots[first]}{instead}"
             )
+        if self.uses_result:
+            squares = np.square(slots.real.astype(np.int64).view(np.uint64)).sum()
+            if (int(squares) - self.slots * self.initial**2 - tally) % 2**64:
+                raise WrongResult("the values that the updates returned do not form one history of each slot")
+
+
+def _value_bits(dtype: str) -> int:
+    return min(VALUE_BITS, 8 * np.dtype(dtype).itemsize - 1)
 
 
 @lru_cache(maxsize=4)
@@ -70,9 +119,17 @@ def _indices(slots: int, period: int) -> Array:
 
 
 @lru_cache(maxsize=4)
-def _values(dtype: str, period: int) -> Array:
-    """Small whole numbers, so that every sum is exact in whichever order it is taken."""
-    values = np.random.default_rng(SEED + 1).integers(1, 4, period, dtype=np.int8).astype(dtype)
+def _values(op: str, dtype: str, period: int) -> Array:
+    """Small whole numbers, so that every result is exact in whichever order it is taken."""
+    generator, bits = np.random.default_rng(SEED + 1), _value_bits(dtype)
+    if op in ("increment", "decrement"):
+        return np.ones(period, dtype)
+    if op in ("and", "or"):
+        one_bit = 1 << generator.integers(0, bits, period)
+        return (~one_bit if op == "and" else one_bit).astype(dtype)
+    if op not in _SIGNS:
+        return generator.integers(1, 1 << bits, period).astype(dtype)
+    values = generator.integers(1, 4, period, dtype=np.int8).astype(dtype)
     if dtype == "float32":
         values.reshape(-1, FLOAT32_RUN)[1::2] *= -1
     if dtype == "complex128":
@@ -81,12 +138,19 @@ def _values(dtype: str, period: int) -> Array:
 
 
 @lru_cache(maxsize=4)
-def _expected(dtype: str, slots: int, period: int, operations: int) -> Array:
-    indices, values = _indices(slots, period), _values(dtype, period)
-    laps, rest = divmod(operations, period)
-    totals = np.zeros(slots, dtype)
+def _expected(job: Scatter, operations: int) -> Array:
+    indices, values = job.index_stream(), job.value_stream()
+    laps, rest = divmod(operations, job.period)
+    if job.op in _SWAPS:
+        return np.bincount(indices[:operations], minlength=job.slots) > 0
+    totals = np.full(job.slots, job.initial, job.dtype)
+    if job.op in _FOLDS:
+        if laps % 2 if job.op == "xor" else laps:
+            _FOLDS[job.op].at(totals, indices, values)
+        _FOLDS[job.op].at(totals, indices[:rest], values[:rest])
+        return totals
     if laps:
         np.add.at(totals, indices, values)
-        totals *= laps
+        totals *= np.array(laps).astype(job.dtype)  # narrow integers wrap, as the slots do
     np.add.at(totals, indices[:rest], values[:rest])
-    return totals
+    return totals if _SIGNS[job.op] > 0 else -totals

@@ -48,6 +48,7 @@ class Workload(ABC):
 class Backend(ABC):
     # Family name to "module:Class", so that only what is measured gets imported.
     workloads: ClassVar[dict[str, str]]
+    fixed: ClassVar[Params] = {}  # axes that are not the bench's to choose here, whatever `--axis` says
 
     def unavailable(self) -> str | None:
         """Why no case can run here, and how to change that."""
@@ -62,6 +63,9 @@ class Backend(ABC):
 
     def environment(self) -> dict[str, str]:
         return {}
+
+    def precompile(self, cases: list[Case]) -> None:  # noqa: B027
+        """While planning: whatever takes longer to build than a case may last."""
 
     def unsupported(self, case: Case) -> str | None:
         if case.family not in self.workloads:

@@ -4,6 +4,7 @@ from atomics.cli.selection import (
     DeviceOption,
     FilesArgument,
     KeywordOption,
+    KokkosOption,
     ProcessesOption,
     ProfileName,
     ProfileOption,
@@ -18,6 +19,7 @@ def command(
     profile: ProfileOption = ProfileName.default,
     processes: ProcessesOption = None,
     device: DeviceOption = None,
+    kokkos: KokkosOption = None,
     format: FormatOption = Format.table,
 ) -> None:
     """The cases that `run` would measure with the same options, and why others are skipped."""
@@ -25,5 +27,5 @@ def command(
     from atomics.runner.process import Setup
     from atomics.runner.recording import Recording
 
-    with Recording(Setup(Selection(files or [], keyword, axes or [], profile.value, device))) as recording:
+    with Recording(Setup(Selection(files or [], keyword, axes or [], profile.value, device, kokkos))) as recording:
         print_plan(recording.plan.cases, format)

@@ -11,6 +11,7 @@ from atomics.cli.selection import (
     DeviceOption,
     FilesArgument,
     KeywordOption,
+    KokkosOption,
     ProcessesOption,
     ProfileName,
     ProfileOption,
@@ -30,6 +31,7 @@ def command(
     profile: ProfileOption = ProfileName.default,
     processes: ProcessesOption = None,
     device: DeviceOption = None,
+    kokkos: KokkosOption = None,
     timeout: TimeoutOption = 60,
     save: SaveOption = None,
     out: OutOption = None,
@@ -43,7 +45,7 @@ def command(
     from atomics.runner.schedule import take_samples
     from atomics.store.saving import Destination
 
-    selection = Selection(files or [], keyword, axes or [], profile.value, device)
+    selection = Selection(files or [], keyword, axes or [], profile.value, device, kokkos)
     processes = processes or PROFILES[profile].processes
     destination = Destination(results, save, out)
     destination.check()

@@ -19,7 +19,10 @@ Overrides = Mapping[str, list[str]]
 
 
 class Choice:
-    """One of some words. An `optional` axis is left out of ids and params while it has its first value."""
+    """One of some words. An `optional` axis is left out of ids and params while it has its first value.
+
+    An axis that a sweep does not mention is left out too.
+    """
 
     def __init__(self, *words: str, optional: bool = False) -> None:
         self.words = words
@@ -62,6 +65,8 @@ Axis = Choice | Count
 SWITCH = Choice("no", "yes", optional=True)
 # "all" fills the hardware; "each" is 1, 2, 4 and so on up to that.
 THREADS = Count(1 << 24, words=("all", "each"))
+# Thread counts and sizes are chosen for the hardware, so `--axis` picks among these values and does not replace them.
+PICKED = ("backend", "space")
 
 
 class Family:
@@ -99,12 +104,12 @@ class Sweep:
             if name not in self.family.axes:
                 return
             asked = tuple(value for text in texts if (value := self.family.axes[name].parse(text)) is not None)
-            # Thread counts and sizes are chosen for a backend, so its sweeps are picked and not transplanted.
-            values[name] = tuple(value for value in values[name] if value in asked) if name == "backend" else asked
+            values[name] = tuple(value for value in values.get(name, ()) if value in asked) if name in PICKED else asked
         for combination in product(*values.values()):
             params = dict(zip(values, combination, strict=True))
-            for threads in _thread_counts(params, backends[str(params["backend"])]):
-                yield self.family.case(params | {"threads": threads})
+            if backend := backends.get(str(params["backend"])):
+                for threads in _thread_counts(params | backend.fixed, backend):
+                    yield self.family.case(params | backend.fixed | {"threads": threads})
 
 
 def _thread_counts(params: Params, backend: "Backend") -> list[Value]:

@@ -27,6 +27,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--atomics-profile", choices=list(PROFILES), default="default", help="How many cases and rounds.")
     add("--atomics-axis", action="append", default=[], metavar="NAME=V1,V2", help="Replace an axis's values.")
     add("--atomics-device", type=int, metavar="N", help="The CUDA device to measure.")
+    add("--atomics-kokkos", metavar="PREFIX", help="Also time this Kokkos installation.")
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -21,7 +21,7 @@ class Suite:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.profile: str = config.getoption("atomics_profile")
-        self.backends = open_backends(config.getoption("atomics_device"))
+        self.backends = open_backends(config.getoption("atomics_device"), config.getoption("atomics_kokkos"))
         self.request = Request("", 0)  # what the runner asked of the current case
         self.measurements: dict[str, Measurement] = {}
         self.refusal: UserError | None = None
@@ -43,6 +43,8 @@ class Suite:
         if self.refusal:
             raise self.refusal
         overrides = parse_overrides(self.config.getoption("atomics_axis"))
+        if "kokkos" not in self.backends and ("kokkos" in overrides.get("backend", []) or "space" in overrides):
+            raise UserError("the kokkos backend needs --kokkos PREFIX")
         own = [item for item in items if not _is_swept(item)]
         axes = {(name, str(value)) for item in own for name, value in case_of(item).params.items()}
         check_overrides(overrides, [*self._axes, *((name, Choice(value)) for name, value in sorted(axes))])
@@ -56,6 +58,10 @@ class Suite:
         items[:] = filter(wanted, items)
 
     def mark_unsupported(self, items: list[pytest.Item]) -> None:
+        cases = [case_of(item) for item in filter(_is_swept, items)]
+        for name, backend in self.backends.items():
+            if its_cases := [case for case in cases if case.params["backend"] == name]:
+                backend.precompile(its_cases)
         for item in filter(_is_swept, items):
             case = case_of(item)
             if reason := self.backend(str(case.params["backend"])).unsupported(case):

@@ -83,6 +83,7 @@ def _pytest_arguments(selection: Selection) -> list[str]:
         f"--atomics-profile={selection.profile}",
         *(f"--atomics-axis={axis}" for axis in selection.axes),
         *([] if selection.device is None else [f"--atomics-device={selection.device}"]),
+        *([] if selection.kokkos is None else [f"--atomics-kokkos={selection.kokkos}"]),
         *(["-k", f" {selection.keyword}"] if selection.keyword else []),  # the space keeps "-x" from being a flag
         *map(str, paths),
     ]

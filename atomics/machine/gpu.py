@@ -1,5 +1,6 @@
 """What NVIDIA's driver says, asked without starting CUDA."""
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -22,6 +23,19 @@ def _ask(question: Callable[[Any], Answer]) -> Answer | None:
 
 def driver_version() -> str | None:
     return _ask(lambda nvml: str(nvml.nvmlSystemGetDriverVersion()))
+
+
+def name(number: int) -> str | None:
+    """Of the GPU that CUDA gives this number, on a node whose GPUs are in bus order or all alike."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    chosen = visible[number] if number < len(visible) and visible[number] else str(number)
+
+    def ask(nvml: Any) -> str:
+        by_index = chosen.isdecimal()
+        handle = nvml.nvmlDeviceGetHandleByIndex(int(chosen)) if by_index else nvml.nvmlDeviceGetHandleByUUID(chosen)
+        return str(nvml.nvmlDeviceGetName(handle))
+
+    return _ask(ask)
 
 
 def cupy_extra() -> str | None:

@@ -20,6 +20,7 @@ KNOWN_LOOKS = {
     "native": (BLUE, "o"),
     "cas": (ORANGE, "s"),
     "lock": (PURPLE, "^"),
+    "kokkos": (VERMILION, "D"),
     "sync": (VERMILION, "o"),
     "async": (BLUE, "s"),
     "async max": (SKY, "D"),

@@ -46,7 +46,9 @@ def charts(run: Run, baseline: Run | None) -> Iterator[tuple[str, Figure]]:
     groups = grouped(timed, lambda each: (each.case.family, each.case.params.get("backend")))
     for (family, backend), measurements in groups.items():
         sweeps = [chart for sweep in SWEEPS for chart in sweep_charts(sweep, measurements, run, baseline)]
-        yield from sweeps or [(f"times-{family}{f'-{backend}' if backend else ''}", times_chart(measurements, run))]
+        yield from sweeps
+        if not sweeps or backend == "kokkos":  # its types are worth comparing at one load
+            yield f"times-{family}{f'-{backend}' if backend else ''}", times_chart(measurements, run)
 
 
 def _free_path(folder: Path, name: str, format: str, taken: list[Path]) -> Path:

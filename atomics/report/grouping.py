@@ -55,6 +55,10 @@ def is_misnamed(measurement: Measurement) -> bool:
     return measurement.status == "ok" and strategy is not None and measurement.mechanism not in (None, strategy)
 
 
+def strategy_name(params: Params) -> str:
+    return "kokkos" if params["strategy"] == "library" else str(params["strategy"])
+
+
 def allocator_name(params: Params) -> str:
     """The release threshold belongs to one allocator, so it makes a series and not a row."""
     return " ".join(str(params[axis]) for axis in ("allocator", "threshold") if axis in params)

@@ -1,5 +1,7 @@
 """The few rows that a person came for."""
 
+from collections.abc import Callable
+
 from atomics.model import Measurement
 from atomics.report.grouping import (
     allocator_name,
@@ -10,8 +12,10 @@ from atomics.report.grouping import (
     is_atomic,
     number,
     shared,
+    strategy_name,
     without,
 )
+from atomics.report.kokkos import cliffs, own_twins
 from atomics.report.output import Table
 from atomics.report.side_by_side import SHOWN_WHOLE, Row, pivot, side_by_side, thinned
 from atomics.report.units import ABSENT, axis_value, described, duration, size
@@ -24,9 +28,11 @@ ALLOCATION_TERMS = {
 
 def summary_tables(measurements: list[Measurement]) -> list[Table]:
     atomics = grouped(filter(is_atomic, measurements), lambda measurement: measurement.case.params.get("backend"))
+    in_kokkos = grouped(atomics.pop("kokkos", []), lambda measurement: measurement.case.params.get("space"))
     others = [each for each in measurements if each.status == "ok" and not is_atomic(each) and not is_allocation(each)]
     tables = [
         *(_strategies(group) for group in atomics.values()),
+        *(_kokkos(group, measurements) for group in in_kokkos.values()),
         _allocators([each for each in measurements if is_allocation(each)]),
         *(_plain(family, group) for family, group in grouped(others, lambda each: each.case.family).items()),
     ]
@@ -34,11 +40,26 @@ def summary_tables(measurements: list[Measurement]) -> list[Table]:
 
 
 def _strategies(measurements: list[Measurement]) -> Table | None:
-    rows = pivot(measurements, lambda params: str(params["strategy"]), "strategy")
+    rows = pivot(measurements, strategy_name, "strategy")
+    return _atomics_table(rows, _telling_atomics) if rows else None
+
+
+def _kokkos(measurements: list[Measurement], everything: list[Measurement]) -> Table | None:
+    """One space's cases, each beside our own strategies on the same job."""
+    own = own_twins(everything)
+    rows = pivot(measurements, strategy_name, "strategy")
+    for row in rows:
+        row.cells |= {strategy_name(twin.case.params): twin for twin in own(row.cells["kokkos"])}
     if not rows:
         return None
+    table = _atomics_table(rows, lambda all_rows: sorted(all_rows, key=lambda row: _load(row)[1]))
+    table.notes[:0] = cliffs(measurements)
+    return table
+
+
+def _atomics_table(rows: list[Row], most_telling_first: Callable[[list[Row]], list[Row]]) -> Table:
     rows = [row for kind in _kinds(rows) for row in sorted(kind, key=_load)]
-    shown = thinned(rows, _telling_atomics)
+    shown = thinned(rows, most_telling_first)
     common = without(shared([row.params for row in shown]), "dtype", "threads", "slots")
     axes = [axis for axis in axes_of(row.params for row in shown) if axis not in common]
     labels = {axis: [axis_value(axis, row.params.get(axis)) for row in shown] for axis in axes}

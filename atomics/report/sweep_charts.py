@@ -20,8 +20,10 @@ from atomics.report.grouping import (
     is_misnamed,
     number,
     shared,
+    strategy_name,
     without,
 )
+from atomics.report.kokkos import own_twins
 from atomics.report.output import printable
 from atomics.report.runs import hardware_name
 from atomics.report.units import TIME_UNITS, axis_value, described
@@ -44,7 +46,7 @@ class Sweep:
 
 def _atomic_sweep(axis: str, label: str) -> Sweep:
     title = f"Atomic throughput against {axis}"
-    return Sweep(f"throughput-{axis}", title, is_atomic, axis, label, lambda p: str(p["strategy"]), ("strategy",), True)
+    return Sweep(f"throughput-{axis}", title, is_atomic, axis, label, strategy_name, ("strategy",), True)
 
 
 SWEEPS = (
@@ -68,6 +70,8 @@ def sweep_charts(
 ) -> Iterator[tuple[str, Figure]]:
     """`timed` are cases of `run` on one backend."""
     panels = _panels(sweep, [each for each in timed if sweep.covers(each)])
+    own = own_twins(run.measurements)
+    panels = [panel + [twin for each in panel for twin in own(each) if twin.seconds] for panel in panels]
     for page, start in enumerate(range(0, len(panels), MOST_PANELS), 1):
         parts = (sweep.name, timed[0].case.params.get("backend"), page if page > 1 else None)
         name = "-".join(str(part) for part in parts if part)
@@ -111,7 +115,7 @@ def _figure(sweep: Sweep, panels: list[list[Measurement]], run: Run, baseline: R
 
 def _misnamed(panel: list[Measurement]) -> list[str]:
     """Said in the title, because two strategies with one mechanism draw one line over the other."""
-    return sorted({f"{each.case.params['strategy']} is {each.mechanism}" for each in panel if is_misnamed(each)})
+    return sorted({f"{strategy_name(each.case.params)} is {each.mechanism}" for each in panel if is_misnamed(each)})
 
 
 def _draw(

@@ -51,6 +51,6 @@ def described(params: Params) -> str:
 def _phrase(axis: str, value: Value) -> str:
     if axis in ("threads", "slots") and isinstance(value, int):
         return counted(value, axis.removesuffix("s"))
-    if axis in ("backend", "strategy", "op", "dtype", "allocator", "bytes"):
+    if axis in ("backend", "space", "strategy", "op", "dtype", "allocator", "bytes"):
         return axis_value(axis, value)
     return axis if value == "yes" else f"{axis}={value}"

@@ -18,7 +18,7 @@ from atomics.protocol import Plan, Reply, Request, Selection
 
 Message = TypeVar("Message", Plan, Reply)
 
-PLAN_SECONDS = 900  # planning may compile
+PLAN_SECONDS = 1800  # planning may compile
 EXIT_SECONDS = 10
 
 

@@ -2,21 +2,20 @@
 
 import ctypes
 import os
-import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from atomics.backends.cpu.clocks import elapsed_and_overlap
 from atomics.backends.cpu.compiler import load_kernel
+from atomics.backends.limits import LEAST_HOST_WORK
+from atomics.backends.placement import LINE
 from atomics.backends.workload import Workload
 from atomics.machine.cpu import allowed_cores
 
-CPU_START, START, END, CPU_END = range(4)  # a thread's clock readings, each a timespec
 PAGE = 4096
-LINE = 128  # two 64-byte lines, which processors fetch as a pair
 
 
 def aligned_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
@@ -34,7 +33,7 @@ def libc_address(name: str) -> int:
 class TeamWorkload(Workload):
     """Calls `body(thread, work, job)` on every thread. A timing runs from the first start to the last end."""
 
-    least_work = 256
+    least_work = LEAST_HOST_WORK
 
     def __init__(self, threads: int, body: int, job: list[int]) -> None:
         cores = allowed_cores()
@@ -64,9 +63,9 @@ class TeamWorkload(Workload):
                 other.result()
         finally:
             os.sched_setaffinity(0, allowed_cores())
-        nanoseconds = self._stamps[:, :, 0] * 10**9 + self._stamps[:, :, 1]
-        self.overlap = None if self._crowded else overlap(nanoseconds, _thread_clock_is_fine())
-        return float(nanoseconds[:, END].max() - nanoseconds[:, START].min()) * 1e-9
+        seconds, overlap = elapsed_and_overlap(self._stamps[:, :, 0] * 10**9 + self._stamps[:, :, 1])  # timespecs
+        self.overlap = None if self._crowded else overlap
+        return seconds
 
     def close(self) -> None:
         for helper in self._helpers:
@@ -75,20 +74,3 @@ class TeamWorkload(Workload):
     def _enter(self, thread: int, work: int) -> None:
         job, absent, stamps = self.job.ctypes.data, self._absent.ctypes.data, self._stamps[thread].ctypes.data
         self._timed(self._body, thread, job, work, absent, stamps, *self._libc)
-
-
-def overlap(nanoseconds: NDArray[np.int64], use_thread_clock: bool) -> float:
-    """The least share of the time from the first start to its own end for which any thread was running.
-
-    Starting late or losing the core lowers it. Ending early does not: an unfair lock causes that by itself.
-    """
-    running = nanoseconds[:, END] - nanoseconds[:, START]
-    if use_thread_clock:
-        running = np.minimum(running, nanoseconds[:, CPU_END] - nanoseconds[:, CPU_START])
-    return float((running / np.maximum(nanoseconds[:, END] - nanoseconds[:, START].min(), 1)).min())
-
-
-@cache
-def _thread_clock_is_fine() -> bool:
-    """Some sandboxes count a thread's time in ticks that are longer than a round."""
-    return len({time.thread_time_ns() for _ in range(20)}) > 10

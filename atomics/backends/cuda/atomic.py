@@ -1,14 +1,15 @@
 """The atomic benches on a GPU."""
 
-import random
 from typing import Any
 
 import cupy
 import numpy as np
 
+from atomics.backends import limits
 from atomics.backends.cuda import CudaBackend
 from atomics.backends.cuda.compiler import Binary, compile_source, kernel_source, nvrtc_version
 from atomics.backends.cuda.device import load_kernel
+from atomics.backends.placement import DevicePlacement, power_of_two_from
 from atomics.backends.scatter import Array, Scatter
 from atomics.backends.workload import Workload
 from atomics.errors import Unsupported
@@ -16,13 +17,6 @@ from atomics.model import Code, Params
 
 BLOCK = 256
 LOCK_COUNT = 1 << 17  # desul's device lock table
-LEAST_OPERATIONS = 1 << 14  # so that few threads still make several passes
-MOST_OPERATIONS = 1 << 27
-# The cost of one retrying update grows with the threads that fight for its slot, and a launch with their square.
-# Past both of these, one pass over the threads takes seconds to minutes.
-MOST_RETRYING_THREADS = 1 << 15
-MOST_RETRYING_PER_SLOT = 1 << 10
-ARENA_BYTES = 32 << 20
 LEAST_ALIGNMENT, MOST_ALIGNMENT = 4 << 10, 2 << 20
 
 
@@ -33,8 +27,8 @@ def compile_scatter(scatter: Scatter, architecture: int) -> Binary:
 
 
 class CudaAtomic(Workload):
-    target_seconds = 0.001
-    timings_per_round = 4
+    target_seconds = limits.DEVICE_SECONDS
+    timings_per_round = limits.DEVICE_TIMINGS_PER_ROUND
 
     @classmethod
     def unsupported(cls, backend: CudaBackend, params: Params) -> str | None:
@@ -44,10 +38,9 @@ class CudaAtomic(Workload):
         wide_cas = device.architecture >= 90 and nvrtc_version() >= (12, 3)
         if (scatter.strategy, scatter.dtype) == ("cas", "complex128") and not wide_cas:
             return "a 16-byte compare-and-swap needs sm_90 and CUDA 12.3"
-        crowd = max(MOST_RETRYING_THREADS, MOST_RETRYING_PER_SLOT * scatter.slots)
-        if scatter.strategy in ("cas", "lock") and scatter.threads > crowd:
-            return f"so many threads retrying on so few slots can take minutes; use {MOST_RETRYING_THREADS} or fewer"
-        return scatter.impossible()
+        if scatter.strategy in ("cas", "lock") and (reason := limits.too_many_retrying(scatter)):
+            return reason
+        return scatter.beyond_own_kernels()
 
     def __init__(self, backend: CudaBackend, params: Params) -> None:
         self.device = device = backend.device
@@ -60,15 +53,15 @@ class CudaAtomic(Workload):
             raise Unsupported(f"only {fit} threads of this kernel fit on the GPU at once")
 
         size = np.dtype(scatter.dtype).itemsize
-        spare = device.free_bytes() - 2 * scatter.slots * size - ARENA_BYTES
-        affordable = min(MOST_OPERATIONS, spare // 4 // (4 + size))
+        spare = device.free_bytes() - 2 * scatter.slots * size - DevicePlacement.spare_bytes
+        affordable = min(limits.MOST_DEVICE_OPERATIONS, spare // 4 // (4 + size))
         if affordable < max(scatter.period, self.threads):
             raise Unsupported("the slots and their inputs do not fit in the GPU's free memory")
-        self.least_work = _power_of_two_from(LEAST_OPERATIONS / self.threads)
-        self.most_work = _power_of_two_from(affordable / self.threads)
+        self.least_work = power_of_two_from(limits.LEAST_DEVICE_OPERATIONS / self.threads)
+        self.most_work = power_of_two_from(affordable / self.threads)
 
-        self._arena = cupy.empty(scatter.slots + ARENA_BYTES // size, scatter.dtype)
-        self._placements = random.Random()  # unseeded, so that the spread between processes includes placement
+        self._arena = cupy.empty(scatter.slots + DevicePlacement.spare_bytes // size, scatter.dtype)
+        self._placement = DevicePlacement()
         self._locks = cupy.zeros(LOCK_COUNT, np.int32)
         self.indices = self.values = cupy.empty(0)
         self._known_good: tuple[int, Any] | None = None
@@ -78,7 +71,7 @@ class CudaAtomic(Workload):
         if self.indices.size < operations:
             self.indices = _repeated(self.scatter.index_stream(), operations)
             self.values = _repeated(self.scatter.value_stream(), operations)
-        self.slots = self._place(self.scatter.slots)
+        self.slots = self._placement.within(self._arena, self._arena.data.ptr, self.scatter.slots)
         self.slots.data.memset_async(0, self.slots.nbytes, self.device.stream)
 
     def run(self, work: int) -> float:
@@ -94,26 +87,11 @@ class CudaAtomic(Workload):
         self.scatter.check(result, work * self.threads)
         self._known_good = work, cupy.asarray(result)
 
-    def _place(self, count: int) -> Any:
-        """A new spot in the arena, aligned to its own size.
-
-        L2 serves memory in hashed 4 KiB pieces. Slots that straddle pieces at random run at one of several
-        speeds up to 2x apart; aligned ones nearly always at one, and a round averages what is left.
-        """
-        size = self._arena.itemsize
-        alignment = min(max(_power_of_two_from(count * size), LEAST_ALIGNMENT), MOST_ALIGNMENT)
-        start = self._placements.randrange(-self._arena.data.ptr % alignment, ARENA_BYTES, alignment) // size
-        return self._arena[start : start + count]
-
     def code(self) -> Code:
         return self.binary.code("scatter")
 
     def counters(self, work: int) -> dict[str, float]:
         return {"threads_in_flight": self.threads}
-
-
-def _power_of_two_from(least: float) -> int:
-    return 1 << max(0, int(np.ceil(np.log2(least))))
 
 
 def _repeated(stream: Array, count: int) -> Any:

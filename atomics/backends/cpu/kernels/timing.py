@@ -5,8 +5,8 @@ from typing import Any
 
 from numba import njit, types
 
+from atomics.backends.cpu.clocks import CPU_END, CPU_START, END, START
 from atomics.backends.cpu.kernels.intrinsics import c_function, call, element, load_acquire, read_modify_write
-from atomics.backends.cpu.team import CPU_END, CPU_START, END, START
 
 _WALL, _THREAD = time.CLOCK_MONOTONIC, time.CLOCK_THREAD_CPUTIME_ID
 _fetch_add = read_modify_write("add", "seq_cst")

@@ -1,0 +1,99 @@
+"""The user's own Kokkos, through a C++ program that is built against it."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from atomics.backends.workload import Backend
+from atomics.errors import UserError
+from atomics.machine import cpu, gpu
+from atomics.model import Case, Params
+
+if TYPE_CHECKING:
+    from atomics.backends.kokkos.build import Build
+    from atomics.backends.kokkos.installation import Installation
+    from atomics.backends.kokkos.process import Program
+
+SPACES = {"serial": "Serial", "openmp": "OpenMP", "cuda": "Cuda"}
+MOST_COMPILERS = 12  # at once; each takes about 1 GB
+
+
+class KokkosBackend(Backend):
+    workloads: ClassVar[dict[str, str]] = {
+        "atomic": "atomics.backends.kokkos.atomic:KokkosAtomic",
+        "view": "atomics.backends.kokkos.view:KokkosView",
+    }
+    fixed: ClassVar[Params] = {"strategy": "library"}
+
+    def __init__(self, prefix: Path, device: int | None = None) -> None:
+        self._prefix, self._device = prefix, device
+        self._builds: dict[str, Build] = {}
+        self._programs: dict[str, Program] = {}
+        self._concurrency: dict[str, int] = {}
+
+    @cached_property
+    def installation(self) -> "Installation":
+        from atomics.backends.kokkos.installation import find_kokkos
+
+        found = find_kokkos(self._prefix)
+        if not found.spaces:
+            raise UserError(f"--kokkos {self._prefix}: it has none of the spaces {', '.join(SPACES.values())}")
+        return found
+
+    def unsupported(self, case: Case) -> str | None:
+        space = SPACES[str(case.params["space"])]
+        if space not in self.installation.spaces:
+            return f"this Kokkos has no {space} space"
+        return super().unsupported(case)
+
+    def precompile(self, cases: list[Case]) -> None:
+        offered = [case.params for case in cases if SPACES[str(case.params["space"])] in self.installation.spaces]
+        one_of_each_op = {params.get("op", "add"): params for params in offered}.values()
+        with ThreadPoolExecutor(min(len(cpu.allowed_cores()), MOST_COMPILERS)) as pool:
+            list(pool.map(self.build, one_of_each_op))
+
+    def all_threads(self, params: Params) -> int:
+        space = SPACES[str(params["space"])]
+        if space in self.installation.spaces and not self._concurrency:
+            self.program(params)
+        return self._concurrency.get(space, 1)
+
+    def hardware(self) -> dict[str, str]:
+        name = gpu.name(self._device or 0) if "Cuda" in self.installation.spaces else None
+        return {"gpu": name} if name else {}
+
+    def environment(self) -> dict[str, str]:
+        driver = gpu.driver_version() if "Cuda" in self.installation.spaces else None
+        return self.installation.environment | ({"gpu driver": driver} if driver else {})
+
+    def build(self, params: Params) -> "Build":
+        from atomics.backends.kokkos.build import build_program
+
+        op = str(params.get("op", "add"))
+        if op not in self._builds:
+            self._builds[op] = build_program(self.installation, op)
+        return self._builds[op]
+
+    def open(self, params: Params) -> "Program":
+        """The program for this case, told which space its next bench is for."""
+        program = self.program(params)
+        program.send("open", self.installation.spaces.index(SPACES[str(params["space"])]))
+        return program
+
+    def program(self, params: Params) -> "Program":
+        from atomics.backends.kokkos.process import Program, ProgramLost
+
+        op, spaces = str(params.get("op", "add")), self.installation.spaces
+        if op not in self._programs or not self._programs[op].running:
+            build = self.build(params)
+            variables = {} if self._device is None else {"KOKKOS_DEVICE_ID": str(self._device)}
+            program = self._programs[op] = Program(build.program, variables, pins_itself="OpenMP" in spaces)
+            try:
+                self._concurrency = dict(zip(spaces, program.receive(len(spaces)).tolist(), strict=True))
+            except ProgramLost as lost:
+                log = build.folder / "start.txt"
+                log.write_text(program.output())
+                remedy = "run where its GPU and libraries are, or use `atomics audit`, which needs neither"
+                raise UserError(f"--kokkos {self._prefix}: {lost}; {remedy}; full log: {log}") from lost
+        return self._programs[op]

@@ -1,0 +1,92 @@
+"""The C++ program, built against an installation: one for each operation, so that only what is asked for compiles."""
+
+import json
+import platform
+import re
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from atomics.backends.kokkos.installation import Installation
+from atomics.backends.scatter import Scatter
+from atomics.cache import cached
+from atomics.codegen.binary import device_functions, host_functions
+from atomics.codegen.classify import classify
+from atomics.codegen.listing import Functions, with_callees
+from atomics.model import Code
+from atomics.tools import run_logged
+
+# On Linux int64_t is long, and long long is another type of the same width.
+CTYPES = {
+    "int8": "signed char",
+    "int16": "short",
+    "int32": "int",
+    "uint32": "unsigned",
+    "int64": "long",
+    "ulong": "unsigned long",
+    "longlong": "long long",
+    "ulonglong": "unsigned long long",
+    "float32": "float",
+    "float64": "double",
+    "complex128": "Kokkos::complex<double>",
+}
+_SOURCES = Path(__file__).with_name("program")
+# The mangled name of host_loop<dtype_NAME, USED>, or of the kernel that runs device_loop<dtype_NAME, USED>.
+_LOOP = re.compile(r"(host|device)_loopI\d+dtype_([a-z0-9]+)Lb([01])E")
+
+
+@dataclass(frozen=True)
+class Build:
+    folder: Path
+
+    @property
+    def program(self) -> Path:
+        return self.folder / "program"
+
+    def code(self, scatter: Scatter, *, on_device: bool) -> Code:
+        isa = "sass" if on_device else platform.machine()
+        lines = self._loops.get(f"{'device' if on_device else 'host'} {scatter.dtype} {scatter.uses_result:d}", [])
+        mechanism = classify(isa, lines, asks_for_compare_exchange=scatter.op == "compare_exchange")
+        return Code(isa, mechanism, "\n".join(lines))
+
+    @cached_property
+    def _loops(self) -> Functions:
+        loops: Functions = json.loads((self.folder / "loops.json").read_text())
+        return loops
+
+
+def build_program(kokkos: Installation, op: str) -> Build:
+    sources = sorted(_SOURCES.iterdir())
+    dtypes = [dtype for dtype in CTYPES if not Scatter("library", dtype, 1, 1, op).impossible()]
+    types = "".join(f"TYPE({dtype}, {CTYPES[dtype]})\n" for dtype in dtypes)
+
+    def build(folder: Path) -> None:
+        for source in sources:  # named without a path, which nvcc_wrapper would split at a space
+            shutil.copyfile(source, folder / source.name)
+        (folder / "types.inc").write_text(types)
+        for step in ([f"-DOP=op_{op}", "-c", "main.cpp", "-o", "main.o"], ["main.o", "-o", "program"]):
+            run_logged(
+                [*kokkos.compile_command, *step, *(() if "-c" in step else kokkos.link_arguments)],
+                folder / "log.txt",
+                what=f"building against Kokkos {kokkos.version}",
+                remedy="load the compiler and CUDA toolkit that it was built with",
+                cwd=folder,
+                variables=kokkos.variables,
+            )
+        functions = host_functions(folder / "program")
+        functions |= device_functions(folder / "program") if "Cuda" in kokkos.spaces else {}
+        (folder / "loops.json").write_text(json.dumps(_measured_loops(functions)))
+
+    recipe = [path.read_bytes() for path in (*sources, Path(__file__))]
+    return Build(cached("kokkos", [op, types, *recipe, *kokkos.fingerprint], build))
+
+
+def _measured_loops(functions: Functions) -> Functions:
+    """A kernel's launch stub on the host has the kernel's name, and is replaced by it in `functions`."""
+    loops = {}
+    for name, lines in functions.items():
+        found = _LOOP.search(name)
+        if found and not name.endswith(".cold") and (found[1] == "host" or "EXIT" in lines):
+            loops[" ".join(found.groups())] = with_callees(functions, name)
+    return loops

@@ -1,0 +1,23 @@
+"""The axes that several bench files share."""
+
+from atomics.harness.axes import THREADS, Choice, Count, Family
+
+SPACE = Choice("serial", "openmp", "cuda")  # Kokkos' execution spaces
+
+atomic = Family(
+    "atomic",
+    backend=Choice("cpu", "cuda", "kokkos"),
+    space=SPACE,
+    strategy=Choice("native", "cas", "lock", "library"),
+    op=Choice(
+        *("add", "sub", "min", "max", "increment", "exchange"),
+        *("decrement", "and", "or", "xor", "compare_exchange"),
+    ),
+    dtype=Choice(
+        *("int32", "int64", "float32", "float64", "complex128"),
+        *("int8", "int16", "uint32", "ulong", "longlong", "ulonglong"),
+    ),
+    threads=THREADS,
+    slots=Count(1 << 28),
+    result=Choice("discarded", "used", optional=True),
+)

@@ -1,0 +1,46 @@
+"""Kokkos' atomics in relation to our own, and to each other."""
+
+from collections.abc import Callable
+
+from atomics.model import Measurement, Params
+from atomics.report.grouping import grouped, identity, is_atomic, number
+from atomics.report.units import described, factor
+
+# Distinct C++ types that one instruction serves.
+SAME_WIDTH = {"ulong": "int64", "longlong": "int64", "ulonglong": "int64", "uint32": "int32"}
+
+
+def own_twins(measurements: list[Measurement]) -> Callable[[Measurement], list[Measurement]]:
+    """From a Kokkos case to our own strategies on the same hardware, load and width."""
+    jobs = grouped(filter(is_atomic, measurements), lambda each: identity(each.case.params, "strategy"))
+
+    def twins(measurement: Measurement) -> list[Measurement]:
+        params = measurement.case.params
+        if params.get("backend") != "kokkos":
+            return []
+        backend = "cuda" if params.get("space") == "cuda" else "cpu"
+        return jobs.get(identity(_by_width(params) | {"backend": backend}, "strategy", "space"), [])
+
+    return twins
+
+
+def cliffs(measurements: list[Measurement]) -> list[str]:
+    """Each type that misses the instruction which another of its width gets, where that costs most."""
+    worst: dict[tuple[object, ...], tuple[float, str]] = {}
+    for group in grouped(measurements, lambda each: identity(_by_width(each.case.params))).values():
+        native = next((each for each in group if each.mechanism == "native" and each.seconds), None)
+        for each in group:
+            if native and native.seconds and each.seconds and each.mechanism in ("cas", "lock"):
+                params, ratio = each.case.params, each.seconds / native.seconds
+                load = described({axis: number(params, axis) for axis in ("threads", "slots")})
+                line = (
+                    f"{params['op']} on {params['dtype']} is {each.mechanism} and takes {factor(ratio)} the time of "
+                    f"{native.case.params['dtype']}, which is native ({load})"
+                )
+                key = params["op"], params["dtype"]
+                worst[key] = max(worst.get(key, (0, "")), (ratio, line))
+    return [line for _, line in sorted(worst.values(), reverse=True)]
+
+
+def _by_width(params: Params) -> Params:
+    return params | {"dtype": SAME_WIDTH.get(str(params.get("dtype")), params.get("dtype"))}

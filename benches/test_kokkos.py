@@ -1,0 +1,50 @@
+"""The user's own Kokkos, given by --kokkos: its atomics on each execution space, and its Views."""
+
+from collections.abc import Callable
+
+from atomics.harness.axes import Choice, Count, Family
+from atomics.harness.families import SPACE, atomic
+from atomics.model import Case
+
+COMMON = ("int32", "ulong", "ulonglong", "float64")
+DTYPES = (*COMMON, "int64", "longlong", "float32", "complex128")
+ALL_DTYPES = (*DTYPES, "int8", "int16", "uint32")
+OPS = ("add", "sub", "increment", "decrement", "min", "max", "and", "or", "xor", "exchange", "compare_exchange")
+SPACES = ("serial", "openmp", "cuda")
+SIZES = (256, 40_000, 1 << 20, 32 << 20)
+
+serial = {"backend": "kokkos", "space": "serial", "threads": 1}
+openmp = {"backend": "kokkos", "space": "openmp", "threads": "all"}
+cuda = {"backend": "kokkos", "space": "cuda"}
+
+
+@atomic.sweep("quick", **serial, op="add", dtype=COMMON, slots=1)
+@atomic.sweep("quick", **openmp, op="add", dtype=COMMON, slots=1)
+@atomic.sweep("quick", **cuda, op="add", dtype=COMMON, threads=4096, slots=1)
+@atomic.sweep("default", **serial, op="add", dtype=DTYPES, slots=1)
+@atomic.sweep("default", **openmp, op="add", dtype=DTYPES, slots=(1, 1024))
+@atomic.sweep("default", **cuda, op="add", dtype=DTYPES, threads=4096, slots=(1, 1024))
+@atomic.sweep("default", **cuda, op="add", dtype=("ulong", "ulonglong"), threads=(1024, 24576), slots=1)
+@atomic.sweep("full", **serial, op=OPS, dtype=ALL_DTYPES, slots=1)
+@atomic.sweep("full", **openmp, op=OPS, dtype=ALL_DTYPES, slots=1, result=("discarded", "used"))
+@atomic.sweep("full", **cuda, op=OPS, dtype=ALL_DTYPES, threads=4096, slots=1, result=("discarded", "used"))
+def test_atomic(measure: Callable[[Case], None], case: Case) -> None:
+    measure(case)
+
+
+view = Family(
+    "view",
+    backend=Choice("kokkos"),
+    space=SPACE,
+    action=Choice("allocate", "allocate_zeroed", "deep_copy", "handle_copy"),
+    bytes=Count(1 << 32),
+)
+every = {"backend": "kokkos", "space": SPACES}
+
+
+@view.sweep("quick", **every, action=("allocate", "deep_copy"), bytes=1 << 20)
+@view.sweep("quick", **every, action="handle_copy", bytes=256)
+@view.sweep("default", **every, action=("allocate", "allocate_zeroed", "deep_copy"), bytes=(256, 1 << 20))
+@view.sweep("full", **every, action=("allocate", "allocate_zeroed", "deep_copy"), bytes=SIZES)
+def test_view(measure: Callable[[Case], None], case: Case) -> None:
+    measure(case)
