@@ -4,8 +4,8 @@ from atomics.codegen.classify import classify
 from atomics.codegen.listing import split_functions, with_callees
 
 
-def mechanism(isa, text):
-    return classify(isa, with_callees(split_functions("f:\n" + text.replace(" | ", "\n")), "f"))
+def mechanism(isa, text, **context):
+    return classify(isa, with_callees(split_functions("f:\n" + text.replace(" | ", "\n")), "f"), **context)
 
 
 @pytest.mark.parametrize(
@@ -57,11 +57,32 @@ def test_aarch64(text, expected):
         ("ATOM.E.ADD.F64.RN.STRONG.GPU P0, R4, [R2.64], R6 ; | ATOMS.CAST.SPIN.64 R4, [R2], R4, R6 ;", "native"),
         ("ATOMG.E.EXCH.STRONG.GPU PT, R6, [R2.64], R9 ; | ISETP.NE.AND P0, PT, R6, RZ, PT ; | MEMBAR.SC.GPU ;", "lock"),
         ("MEMBAR.SC.GPU ; | ATOMG.E.EXCH.STRONG.GPU PT, R6, [R2.64], R9 ; | STG.E [R4.64], R6 ;", "native"),
+        ("ATOM.E.CAS.STRONG.GPU PT, R1, [R2], R4, R5 ; | ATOM.E.EXCH.STRONG.GPU PT, RZ, [R2.64], RZ ;", "lock"),
         ("CALL.ABS.NOINC `(elsewhere) ;", "unknown"),
     ],
 )
 def test_sass(text, expected):
     assert mechanism("sass", text) == expected
+
+
+def test_the_side_branch_of_a_generic_atomic_is_the_path_for_shared_memory():
+    text = "ATOM.E.ADD.64.STRONG.GPU P0, R4, [R2.64], R6 ; | ATOMS.CAST.SPIN.64 R4, [R2], R4, R6 ;"
+    assert mechanism("sass", text, shared_memory=True) == "cas"
+
+
+@pytest.mark.parametrize(
+    ("isa", "text", "expected"),
+    [
+        ("sass", "ATOMG.E.CAS PT, R3, [R2], R8, R9 ; | EXIT ;", "native"),
+        ("sass", ".L_x_1: | ATOMG.E.CAS PT, R3, [R2], R8, R9 ; | @P0 BRA `(.L_x_1) ; | EXIT ;", "cas"),
+        ("x86_64", ".L1: | lock cmpxchgl %ecx, (%rdi) | jne .L1 | ret", "cas"),
+        ("x86_64", "jne .L2 | .L1: | ret | .L2: | lock cmpxchgl %ecx, (%rdi) | jmp .L1", "native"),
+        ("aarch64", ".L1: | bl __aarch64_cas4_relax | cmp w0, w1 | bne .L1 | ret", "cas"),
+        ("aarch64", ".L1: | ldxr w2, [x0] | cmp w2, w1 | bne .L2 | stxr w3, w4, [x0] | cbnz w3, .L1 | .L2:", "native"),
+    ],
+)
+def test_a_compare_exchange_that_was_asked_for_is_native_unless_it_is_retried(isa, text, expected):
+    assert mechanism(isa, text, asks_for_compare_exchange=True) == expected
 
 
 def test_an_instruction_set_without_a_reader_is_unknown():

@@ -98,9 +98,11 @@ def _judge_untimed(finding: Finding, base: Measurement, new: Measurement) -> Non
     elif base.samples or new.samples:
         finding.verdict = "missing" if base.samples else "added"
         finding.evidence.append(f"not timed in {'the new run' if base.samples else 'the baseline'}")
-    elif lost_native(base=new, new=base):
+    elif lost_native(base=new, new=base) and base.mechanism != "plain":
         finding.verdict = "faster"
     elif base.mechanism == new.mechanism and base.mechanism not in (None, "unknown"):
         finding.verdict = "same"
+    elif base.mechanism and new.mechanism and base.mechanism != new.mechanism:
+        finding.verdict = "inconclusive"  # a change worth listing, but only a timing could rank the two
     else:
         finding.evidence.append("timed on neither side")

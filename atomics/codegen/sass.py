@@ -5,12 +5,14 @@ import re
 from atomics.codegen.traits import Trait, is_tested, of_call
 
 _ATOMIC = re.compile(r"(?:ATOM[GS]?|REDG?)[. ]")  # not REDUX, which reduces registers across a warp
+_RELEASE = re.compile(r"ATOM\S*\.EXCH\S* (?:PT, )?RZ, .*, RZ")  # writes zero and ignores what was there
 
 
-def traits(lines: list[str]) -> set[Trait]:
+def traits(lines: list[str], *, shared_memory: bool = False) -> set[Trait]:
     lines = [re.sub(r"^@!?U?P\w+ ", "", line) for line in lines]
     # An atomic through a generic pointer carries spinning side branches for the other address spaces.
-    generic = any(re.match(r"ATOM\.E\.(?!CAS|EXCH)", line) for line in lines)
+    # They are the path taken when the pointer is to shared memory.
+    generic = not shared_memory and any(re.match(r"ATOM\.E\.(?!CAS|EXCH)", line) for line in lines)
     found: set[Trait] = set()
     for number, line in enumerate(lines):
         opcode = line.partition(" ")[0]
@@ -26,6 +28,9 @@ def traits(lines: list[str]) -> set[Trait]:
             found.add(Trait.SPIN_LOCK)
         else:
             found.add(Trait.UPDATE)
+    # Kokkos 3.4 takes its lock by compare-and-swap, so only the release tells it from a CAS loop.
+    if Trait.COMPARE_EXCHANGE in found and any(map(_RELEASE.fullmatch, lines)):
+        found.add(Trait.SPIN_LOCK)
     return found
 
 

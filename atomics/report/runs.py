@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from atomics.model import Measurement, Run
+from atomics.report.audits import audit_blocks, is_audit
 from atomics.report.grouping import axes_of, grouped
 from atomics.report.output import Block, Lines, Listing, Table, print_blocks, print_csv, print_json
 from atomics.report.remarks import remarks
@@ -18,6 +19,8 @@ def print_run(run: Run, format: str, *, summary: bool) -> None:
         print_json({"cases": [_case(each) for each in run.measurements], **_facts(run)})
     elif format == "csv":
         _print_cases_csv(run)
+    elif is_audit(run):
+        print_blocks(audit_blocks(run), format)
     else:
         tables = summary_tables(run.measurements) if summary else [_all_cases(run.measurements)]
         print_blocks([_heading(run), *tables, *remarks(run.measurements)], format)

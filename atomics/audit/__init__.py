@@ -1,0 +1,1 @@
+"""Which instructions each atomic of a C++ library compiles to. Nothing is run."""

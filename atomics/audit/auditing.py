@@ -1,0 +1,108 @@
+"""An audit from start to end: choose the cells, compile them on every core, classify, and make a run of it."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+
+from atomics.audit.cells import FAMILY, NOT_OFFERED, Cell, select
+from atomics.audit.hardware import has_instruction
+from atomics.audit.libraries import Library
+from atomics.audit.probe import PreludeError, Probe, Probed
+from atomics.audit.remedies import is_missed, remedy
+from atomics.audit.toolchain import HOST, Toolchain
+from atomics.codegen.classify import classify
+from atomics.errors import UserError
+from atomics.machine import software
+from atomics.machine.cpu import allowed_cores
+from atomics.model import Case, Code, Measurement, Params, Run
+
+MOST_JOBS = 4  # each one parses the headers again, and a login node is shared
+
+
+def audit(library: Library, archs: Sequence[str], *, full: bool = False) -> Run:
+    toolchains = [library.toolchain(arch) for arch in dict.fromkeys(archs or [library.default_arch])]
+    run = Run([], settings={"library": library.name, "full": full}, commit=software.commit())
+    run.created = datetime.now(UTC).isoformat(timespec="seconds")
+    run.environment |= library.environment
+    several_gpus = sum(toolchain.gpu for toolchain in toolchains) > 1
+    folder = Path(tempfile.mkdtemp(prefix="atomics-audit-"))
+    for toolchain in toolchains:
+        run.environment[f"{'cuda' if toolchain.gpu else HOST} compiler"] = toolchain.version(folder / "log.txt")
+        cells = select(
+            gpu=toolchain.gpu, orders=library.orders, scopes=library.scopes, views=bool(library.view_prelude), full=full
+        )
+        probed = _probe(library, toolchain, cells, folder)
+        target = toolchain.arch if toolchain.gpu else probed.isa
+        # An id names the architecture only where it must, so that builds for different ones still compare.
+        place = toolchain.arch if several_gpus or not toolchain.gpu else "cuda"
+        run.hardware[f"{place} target"] = target
+        run.measurements += _measurements(cells, probed, place, target)
+    shutil.rmtree(folder)  # after a failure it stays, for its logs
+    return run
+
+
+def _probe(library: Library, toolchain: Toolchain, cells: list[Cell], folder: Path) -> Probed:
+    jobs = min(len(allowed_cores()), MOST_JOBS)
+    views = [cell for cell in cells if cell.operation.form == "view"]
+    calls = [cell for cell in cells if cell.operation.form != "view"]
+    shares = max(jobs - bool(views), 1)
+
+    def read(name: str, prelude: str, share: list[Cell]) -> Probed:
+        probe = Probe(toolchain, prelude, folder / f"{toolchain.arch}-{name}")
+        return probe.read({cell: library.spellings(cell) for cell in share})
+
+    def read_views(prelude: str) -> Probed:
+        try:
+            return read("views", prelude, views)
+        except PreludeError as error:  # as with an old Kokkos and a new compiler, where the atomics alone still compile
+            return Probed(unreached=dict.fromkeys(views, f"the View headers do not compile: {error.cause}"))
+
+    with ThreadPoolExecutor(jobs) as pool:
+        later = [pool.submit(read_views, library.view_prelude)] if library.view_prelude else []
+        first = [pool.submit(read, str(share), library.prelude, calls[share::shares]) for share in range(shares)]
+        parts = [future.result() for future in (*first, *later)]
+    if not (compiled := [part for part in parts if part.listings]):
+        cause = next(iter(parts[0].errors.values()))
+        raise UserError(f"no atomic of {library.name} compiles: {cause}; check the folder; full logs: {folder}")
+    if compiled[0].isa == "other":
+        raise UserError(
+            "--arch host: only x86-64 and AArch64 code can be read; name a compiler for one with --compiler"
+        )
+    whole = Probed(compiled[0].isa)
+    for part in parts:
+        whole.listings |= part.listings
+        whole.errors |= part.errors
+        whole.unreached |= part.unreached
+    return whole
+
+
+def _measurements(cells: list[Cell], probed: Probed, place: str, target: str) -> list[Measurement]:
+    found = {cell: _measurement(cell, probed, _case(cell, place, target)) for cell in cells}
+    mechanisms = {cell: each.mechanism for cell, each in found.items()}
+    for cell, each in found.items():
+        if is_missed(each):
+            each.warnings.append(remedy(cell, mechanisms, gpu=probed.isa == "sass"))
+    return list(found.values())
+
+
+def _case(cell: Cell, place: str, target: str) -> Case:
+    named = {"op": cell.operation.name, "ctype": cell.ctype.name, "target": place}
+    named |= {"memory": cell.memory, "order": cell.order, "scope": cell.scope}
+    params: Params = {**named, "arch": target, "hardware_has_it": has_instruction(target, cell)}
+    return Case(f"{FAMILY}[{','.join(f'{axis}={value}' for axis, value in named.items())}]", FAMILY, params)
+
+
+def _measurement(cell: Cell, probed: Probed, case: Case) -> Measurement:
+    if cell in probed.unreached:
+        return Measurement(case, "skipped", probed.unreached[cell])
+    if cell not in probed.listings:
+        return Measurement(
+            case, "skipped", NOT_OFFERED, warnings=[probed.errors[cell]] if cell in probed.errors else []
+        )
+    lines = probed.listings[cell]
+    asked = cell.operation.action == "compare_exchange"
+    mechanism = classify(probed.isa, lines, asks_for_compare_exchange=asked, shared_memory=cell.memory == "shared")
+    return Measurement(case, code=Code(probed.isa, mechanism, "\n".join(lines)))

@@ -1,0 +1,115 @@
+"""A compiler, set up to turn a probe into machine code for one target."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from atomics.codegen.listing import Functions, split_functions
+from atomics.codegen.nvidia import find_tool
+from atomics.errors import UserError
+from atomics.tools import run_logged
+
+HOST = "host"
+DEFAULT_GPU = "sm_90"
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user chose, besides the library."""
+
+    includes: Sequence[Path] = ()
+    compiler: str | None = None
+    flags: Sequence[str] = ()
+
+    @property
+    def host_compiler(self) -> str | None:
+        return None if self.compiler is None or is_nvcc(self.compiler) else self.compiler
+
+    @property
+    def arguments(self) -> list[str]:
+        return [*include_flags(self.includes), *self.flags]
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    arch: str  # "host", or a CUDA architecture
+    program: tuple[str, ...]
+    flags: tuple[str, ...]  # they make it write a cubin for a GPU, and assembly for the host
+    variables: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def gpu(self) -> bool:
+        return self.arch != HOST
+
+    def version(self, log: Path) -> str:
+        remedy = "install it, or name another with --compiler"
+        text = run_logged(
+            [*self.program, "--version"], log, what="the compiler", remedy=remedy, variables=self.variables
+        )
+        release = re.search(r"release [\d.]+, V([\d.]+)", text)
+        return f"nvcc {release[1]}" if release else text.strip().partition("\n")[0]
+
+    def functions(self, output: Path) -> Functions:
+        if not self.gpu:
+            return split_functions(output.read_text(errors="replace"))
+        # A toolkit's own disassembler reads the old architectures that a newer one has dropped.
+        beside = shutil.which("nvdisasm", path=Path(self.program[0]).resolve().parent)
+        command: list[str | Path] = [beside or find_tool("nvdisasm") or "nvdisasm", "-c", output]
+        remedy = f"install an nvdisasm that reads {self.arch} (nvidia-cuda-nvdisasm has sm_75 and later)"
+        return split_functions(run_logged(command, output.with_suffix(".sass"), what="disassembling", remedy=remedy))
+
+
+def include_flags(folders: Sequence[Path]) -> list[str]:
+    return [f"-I{folder.absolute()}" for folder in folders]
+
+
+def is_nvcc(compiler: str) -> bool:
+    return Path(compiler).name.startswith("nvcc")
+
+
+def find_nvcc() -> str | None:
+    return shutil.which("nvcc") or find_tool("nvcc")
+
+
+def from_headers(arch: str, flags: Sequence[str], request: Request, *, cuda_headers: bool = False) -> Toolchain:
+    """For a library that names no compiler. With `cuda_headers`, its host code needs nvcc too."""
+    flags = ["-O3", "-DNDEBUG", *flags, *request.arguments]
+    chosen = request.compiler if request.compiler and is_nvcc(request.compiler) else None
+    if arch == HOST and not chosen and not cuda_headers:
+        return with_compiler(arch, request.compiler or "c++", flags)
+    nvcc = chosen or find_nvcc()
+    if nvcc is None:
+        raise UserError(f"--arch {arch}: nvcc was not found; put it on the PATH, or name it with --compiler")
+    return with_nvcc(arch, nvcc, flags, request.host_compiler)
+
+
+def with_compiler(arch: str, compiler: str, flags: Sequence[str], variables: dict[str, str] | None = None) -> Toolchain:
+    """GCC, Clang and those that take the same flags."""
+    if arch == HOST:
+        mode = ["-S", *(["--cuda-host-only"] if any("cuda-gpu-arch" in flag for flag in flags) else [])]
+    else:
+        flags = [flag for flag in flags if not flag.startswith("--cuda-gpu-arch")]
+        mode = ["-c", "--cuda-device-only", f"--cuda-gpu-arch={arch}"]
+    # Link-time optimisation would leave no machine code to read.
+    return Toolchain(arch, (_located(compiler),), (*flags, "-w", "-g0", "-fno-lto", *mode), variables or {})
+
+
+def with_nvcc(
+    arch: str, nvcc: str, flags: Sequence[str], host_compiler: str | None, variables: dict[str, str] | None = None
+) -> Toolchain:
+    if arch == HOST:
+        mode = ["-c", "-Xcompiler=-S,-g0,-fno-lto"]
+    else:
+        flags = [flag for flag in flags if not flag.startswith("-arch=")]
+        mode = ["-cubin", f"-arch={arch}"]
+    mode += ["-ccbin", _located(host_compiler)] if host_compiler else []
+    common = ("-forward-unknown-to-host-compiler", "-x", "cu", "-w", "-Xcudafe=--error_limit=100000")
+    return Toolchain(arch, (_located(nvcc),), (*common, *flags, *mode), variables or {})
+
+
+def _located(compiler: str) -> str:
+    if found := shutil.which(compiler):
+        return str(Path(found).absolute())
+    raise UserError(f"the compiler {compiler} was not found; install it, or name another with --compiler")
