@@ -1,7 +1,12 @@
 // The start of every probe. A library's prelude follows, then one function a line.
 
-#if defined(__CUDACC__) && defined(PROBE_GPU)
+#ifdef __CUDACC__
 #define PROBE_INLINE __host__ __device__ inline
+#else
+#define PROBE_INLINE inline
+#endif
+
+#ifdef PROBE_GPU
 extern __shared__ __align__(16) char probe_shared[];
 // Each thread has its own address and operands, or the compiler would merge a warp's atomics into one.
 #define PROBE_global(T) target + threadIdx.x
@@ -14,7 +19,6 @@ extern __shared__ __align__(16) char probe_shared[];
     __VA_ARGS__;                                                                             \
   }
 #else
-#define PROBE_INLINE inline
 #define PROBE(name, memory, ...)                                                      \
   extern "C" void name(name##_t* p, name##_t v, name##_t expected, name##_t* out) { \
     using T = name##_t;                                                               \

@@ -42,11 +42,12 @@ template <class Real> using Complex = Pair<Real>;
 #endif
 """
 _VIEW = """
-template <class T> using AtomicView = Kokkos::View<T, Kokkos::MemoryTraits<Kokkos::Atomic | Kokkos::Unmanaged>>;
+template <class T, class Space>
+using AtomicView = Kokkos::View<T, Space, Kokkos::MemoryTraits<Kokkos::Atomic | Kokkos::Unmanaged>>;
 #ifdef PROBE_GPU
-#define ELEMENT AtomicView<T>(static_cast<T*>(p))()
+#define ELEMENT AtomicView<T, Kokkos::CudaSpace>(static_cast<T*>(p))()
 #else  // on the host, making a View would bring its reference counting into the listing
-#define ELEMENT (*reinterpret_cast<const AtomicView<T>*>(p))()
+#define ELEMENT (*reinterpret_cast<const AtomicView<T, Kokkos::HostSpace>*>(p))()
 #endif
 """
 

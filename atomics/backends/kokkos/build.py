@@ -14,6 +14,7 @@ from atomics.cache import cached
 from atomics.codegen.binary import device_functions, host_functions
 from atomics.codegen.classify import classify
 from atomics.codegen.listing import Functions, with_callees
+from atomics.codegen.nvidia import find_tool
 from atomics.model import Code
 from atomics.tools import run_logged
 
@@ -79,7 +80,8 @@ def build_program(kokkos: Installation, op: str) -> Build:
         (folder / "loops.json").write_text(json.dumps(_measured_loops(functions)))
 
     recipe = [path.read_bytes() for path in (*sources, Path(__file__))]
-    return Build(cached("kokkos", [op, types, *recipe, *kokkos.fingerprint], build))
+    readers = repr([shutil.which("objdump"), find_tool("cuobjdump"), find_tool("nvdisasm")])
+    return Build(cached("kokkos", [op, types, readers, *recipe, *kokkos.fingerprint], build))
 
 
 def _measured_loops(functions: Functions) -> Functions:
