@@ -13,7 +13,7 @@ OPS = ("add", "sub", "increment", "decrement", "min", "max", "and", "or", "xor",
 SPACES = ("serial", "openmp", "cuda")
 SIZES = (256, 40_000, 1 << 20, 32 << 20)
 
-serial = {"backend": "kokkos", "space": "serial", "threads": 1}
+serial = {"backend": "kokkos", "space": "serial", "threads": "all"}
 openmp = {"backend": "kokkos", "space": "openmp", "threads": "all"}
 cuda = {"backend": "kokkos", "space": "cuda"}
 

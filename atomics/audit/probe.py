@@ -112,7 +112,8 @@ class Probe:
 def _blamed(output: str, cells: list[Cell]) -> dict[Cell, str]:
     """The cells that a diagnostic names, each with its error. GCC names the cell before the error, others after."""
     blamed: dict[Cell, str] = {}
-    error, waiting = "", []
+    waiting: list[Cell] = []
+    error = ""
     for line in output.splitlines():
         named = [cells[n - 1] for pair in _PLACE.findall(line) if 0 < (n := int(pair[0] or pair[1])) <= len(cells)]
         if re.search(r"\berror\b[^:]*:", line):

@@ -84,7 +84,8 @@ def find_kokkos(prefix: Path) -> Installation:
 
 def _describe(prefix: Path, folder: Path) -> Installation:
     facts, flags, libraries = _configure(prefix, folder, "default")
-    theirs, kind, variables = facts["Kokkos_CXX_COMPILER"], facts["Kokkos_CXX_COMPILER_ID"], {}
+    theirs, kind = facts["Kokkos_CXX_COMPILER"], facts["Kokkos_CXX_COMPILER_ID"]
+    variables: dict[str, str] = {}
     if kind == "NVIDIA":
         compiler, variables = _nvcc_wrapper(prefix, facts)
         if " " in str(prefix):  # nvcc_wrapper splits its arguments at spaces
