@@ -23,6 +23,7 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # keeps a log's two streams in order
     try:
         status = application()(args=sys.argv[1:] or ["--help"], prog_name="atomics", standalone_mode=False)
     except UserError as error:

@@ -39,7 +39,8 @@ def cliffs(measurements: list[Measurement]) -> list[str]:
                 )
                 key = params["op"], params["dtype"]
                 worst[key] = max(worst.get(key, (0, "")), (ratio, line))
-    return [line for _, line in sorted(worst.values(), reverse=True)]
+    # A CAS loop for min or max can be the faster one: it writes only when the value changes.
+    return [line for ratio, line in sorted(worst.values(), reverse=True) if ratio > 1]
 
 
 def _by_width(params: Params) -> Params:
