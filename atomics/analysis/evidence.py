@@ -1,5 +1,6 @@
 """What differs between two sides besides their times."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from atomics.model import Measurement
@@ -22,7 +23,7 @@ def lost_native(base: Measurement, new: Measurement) -> bool:
     return base.mechanism == "native" and new.mechanism in ("cas", "lock", "plain")
 
 
-def code_evidence(base: Measurement, new: Measurement) -> list[str]:
+def code_evidence(base: Measurement, new: Measurement, environment: Sequence[Difference] = ()) -> list[str]:
     if not base.code or not new.code:
         return []
     if base.mechanism and new.mechanism and base.mechanism != new.mechanism:
