@@ -89,7 +89,7 @@ GOOD = json.dumps(to_document(run_of(timed("a", mechanism="cas"), timed("b"))))
         (GOOD.replace('"format_version": 1', '"format_version": 2'), "upgrade"),
         (GOOD.replace('"partial": false', '"partial": "no"'), "partial"),
         (GOOD.replace('"processes": [0, ', '"processes": ['), "one item a process"),
-        (GOOD.replace('"listing": "', '"listing": "x'), "listing of a"),
+        (GOOD.replace('"listing": "', '"listing": "x'), "listing of 'a'"),
         (GOOD.replace('"fullname": "b"', '"fullname": "a"'), "2 times"),
     ],
     ids=lambda text: text[:12],

@@ -1,9 +1,11 @@
 """One run, or the plan for one, on standard output."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from atomics.errors import UserError
 from atomics.model import Measurement, Run
 from atomics.report.audits import audit_blocks, is_audit
 from atomics.report.grouping import axes_of, grouped
@@ -11,18 +13,25 @@ from atomics.report.output import Block, Lines, Listing, Table, print_blocks, pr
 from atomics.report.remarks import remarks
 from atomics.report.summary import summary_tables
 from atomics.report.units import ABSENT, counted, duration
+from atomics.store.foreign import is_foreign
+
+SHOWN_COUNTERS = 5  # as columns of the table, unless others are chosen
+NAMED_COUNTERS = 20
 
 
-def print_run(run: Run, format: str, *, summary: bool) -> None:
+def print_run(run: Run, format: str, *, summary: bool, counters: Sequence[str] = ()) -> None:
     """`summary` chooses the compact tables over the list of cases. JSON and CSV always hold every case."""
+    for name in counters:
+        if name not in (known := _counters(run)):
+            raise UserError(f"--counter {name!r}: {run.name} has {', '.join(map(repr, known)) or 'no counters'}")
     if format == "json":
         print_json({"cases": [_case(each) for each in run.measurements], **_facts(run)})
     elif format == "csv":
-        _print_cases_csv(run)
-    elif is_audit(run):
+        _print_cases_csv(run, counters)
+    elif is_audit(run) and not is_foreign(run):
         print_blocks(audit_blocks(run), format)
     else:
-        tables = summary_tables(run.measurements) if summary else [_all_cases(run.measurements)]
+        tables = summary_tables(run.measurements) if summary else [_all_cases(run, counters)]
         print_blocks([_heading(run), *tables, *remarks(run.measurements)], format)
 
 
@@ -66,6 +75,10 @@ def hardware_name(hardware: dict[str, str]) -> str:
     return ", ".join(filter(None, parts))
 
 
+def timed_unit(run: Run) -> str:
+    return "iteration" if is_foreign(run) else "operation"
+
+
 def _heading(run: Run) -> Lines:
     statuses = Counter(each.status for each in run.measurements)
     tally = ", ".join(f"{count:,} {status}" for status, count in statuses.items()) or "no cases"
@@ -74,19 +87,45 @@ def _heading(run: Run) -> Lines:
     commit = f"commit {run.commit.id[:12]}{' (modified)' if run.commit.dirty else ''}" if run.commit else None
     lines = [
         hardware_name(run.hardware),
-        ", ".join(filter(None, (run.created, commit))),
+        ", ".join(filter(None, (str(run.settings.get("tool", "")), run.created, commit))),
         "partial: interrupted before every case had all its processes" if run.partial else "",
     ]
     return Lines(f"{run.name or run.label or 'Run'}: {tally}", [line for line in lines if line])
 
 
-def _all_cases(measurements: list[Measurement]) -> Table:
-    rows = [
-        [each.case.id, each.status, duration(each.seconds), _spread(each), each.mechanism or ABSENT]
-        for each in measurements
-    ]
-    notes = ["spread: slowest process minus fastest, over the median"]
-    return Table("Time per operation", ["case", "status", "time", "spread", "mechanism"], rows, [2, 3], notes)
+def _all_cases(run: Run, chosen: Sequence[str]) -> Table:
+    measurements, known = run.measurements, _counters(run)
+    counters = chosen or known[:SHOWN_COUNTERS]
+    columns = {
+        "case": [each.case.id for each in measurements],
+        "status": [str(each.status) for each in measurements],
+        "time": [duration(each.seconds) for each in measurements],
+    }
+    notes = []
+    if not is_foreign(run) or any(len(each.samples) > 1 for each in measurements):
+        columns["spread"] = [_spread(each) for each in measurements]
+        notes.append("spread: slowest process minus fastest, over the median")
+    if not is_foreign(run):
+        columns["mechanism"] = [each.mechanism or ABSENT for each in measurements]
+    for name in counters:
+        cells = [_count(each.counters.get(name)) for each in measurements]
+        columns[f"counter:{name}" if name in columns else name] = cells
+    if not chosen and (hidden := known[SHOWN_COUNTERS:]):
+        more = ", …" if len(hidden) > NAMED_COUNTERS else ""
+        notes.append(f"--counter NAME or --format csv shows the others: {', '.join(hidden[:NAMED_COUNTERS])}{more}")
+    numeric = [index for index, name in enumerate(columns) if name not in ("case", "status", "mechanism")]
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return Table(f"Time per {timed_unit(run)}", list(columns), rows, numeric, notes)
+
+
+def _counters(run: Run) -> list[str]:
+    return list(dict.fromkeys(name for each in run.measurements for name in each.counters))
+
+
+def _count(value: float | None) -> str:
+    if value is None:
+        return ABSENT
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.4g}"
 
 
 def _spread(measurement: Measurement) -> str:
@@ -125,17 +164,20 @@ def _facts(run: Run) -> dict[str, Any]:
     }
 
 
-def _print_cases_csv(run: Run) -> None:
+def _print_cases_csv(run: Run, chosen: Sequence[str] = ()) -> None:
     fields = ["id", "family", "status", "seconds", "mechanism", "verified", "processes", "reason"]
     axes = axes_of(each.case.params for each in run.measurements)
-    counters = list(dict.fromkeys(name for each in run.measurements for name in each.counters))
-    headers = [*fields, "warnings"]
+    counters = chosen or _counters(run)
+    headers = [*fields, "warnings", "run", "commit"]
     for prefix, names in (("param", axes), ("counter", counters)):
-        headers += [f"{prefix}:{name}" if name in headers else name for name in names]
+        taken = set(headers)
+        headers += [f"{prefix}:{name}" if name in taken else name for name in names]
     rows = (
         [
             *map(_case(each).get, fields),
             "; ".join(each.warnings),
+            run.name or run.label,
+            run.commit.id if run.commit else None,
             *map(each.case.params.get, axes),
             *map(each.counters.get, counters),
         ]

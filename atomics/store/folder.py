@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from atomics.model import Measurement, Run, Sample
+from atomics.store.records import median_counters
 
 
 def as_one_run(runs: list[Run], name: str) -> Run:
@@ -51,6 +52,7 @@ def _joined(parts: list[Measurement]) -> Measurement:
         first,
         samples=[sample for part in measured for sample in part.samples],
         verified=all(part.verified for part in measured),
+        counters=median_counters(measured),
         warnings=list(dict.fromkeys(warnings)),
     )
 

@@ -9,8 +9,9 @@ import pytest_benchmark
 from pytest_benchmark.stats import Stats
 
 from atomics.errors import UserError
-from atomics.model import Case, Commit, Measurement, Params, Run, Sample, Value
+from atomics.model import Commit, Measurement, Params, Run, Sample, Value
 from atomics.store import records
+from atomics.store.foreign.pytest_benchmark import plain_test
 from atomics.store.schema import FORMAT_VERSION, Document, Entry, Header, Untimed
 
 Json = dict[str, Any]
@@ -56,7 +57,7 @@ def from_document(document: object, name: str = "") -> Run:
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise UserError(f"{where}: format version {version} is newer than {FORMAT_VERSION}; upgrade atomics-bench")
     try:
-        return _run(msgspec.convert(document, Document), name)
+        return _run(msgspec.convert(document, Document), document["benchmarks"], name)
     except (msgspec.ValidationError, ValueError) as error:
         raise UserError(f"{where}: damaged run: {error}") from error
 
@@ -104,23 +105,23 @@ def _entry(measurement: Measurement) -> Json:
     }
 
 
-def _run(document: Document, name: str) -> Run:
+def _run(document: Document, entries: list[Json], name: str) -> Run:
     header = document.atomics
     placed = [
         (item.details.position, records.unpack(item.id, {}, item.details, header.listings)) for item in header.untimed
     ]
     plain = []
-    for entry in document.benchmarks:
+    for entry, whole in zip(document.benchmarks, entries, strict=True):
         if details := entry.extra_info.atomics:
             if not details.samples:
-                raise ValueError(f"{entry.fullname} has no samples")
+                raise ValueError(f"{entry.fullname!r} has no samples")
             placed.append((details.position, records.unpack(entry.fullname, _params(entry), details, header.listings)))
-        else:
-            plain.append(_plain(entry))
+        else:  # a test that used pytest-benchmark's own fixture in the same session as our benches
+            plain.append(plain_test(whole))
     measurements = [measurement for _, measurement in sorted(placed, key=lambda pair: pair[0])] + plain
     for case_id, count in Counter(measurement.case.id for measurement in measurements).items():
         if count > 1:
-            raise ValueError(f"{case_id} is there {count} times")
+            raise ValueError(f"{case_id!r} is there {count} times")
     return Run(
         measurements=[records.checked(measurement) for measurement in measurements],
         hardware=header.hardware,
@@ -133,12 +134,6 @@ def _run(document: Document, name: str) -> Run:
         partial=header.partial,
         name=name,
     )
-
-
-def _plain(entry: Entry) -> Measurement:
-    """A test that used pytest-benchmark's own fixture in the same session as our benches."""
-    case = Case(entry.fullname, entry.fullname.partition("[")[0], _params(entry))
-    return Measurement(case, samples=[Sample(0, entry.stats.data or [entry.stats.median])])
 
 
 def _params(entry: Entry) -> Params:

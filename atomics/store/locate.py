@@ -6,8 +6,11 @@ from pathlib import Path
 from atomics.errors import UserError
 from atomics.model import Run
 from atomics.store.folder import as_one_run
+from atomics.store.foreign import from_foreign
 from atomics.store.format import from_document
 from atomics.store.naming import LATEST, saved_runs
+
+LARGEST_FILE = 256 * 2**20  # bytes
 
 
 def load_run(reference: str, results: Path) -> Run:
@@ -20,16 +23,29 @@ def load_run(reference: str, results: Path) -> Run:
 
 
 def read_file(path: Path) -> Run:
-    content = path.read_bytes()
+    """Ours or another tool's, told apart by content."""
+    try:
+        document = _decoded(path)
+        is_ours = isinstance(document, dict) and "atomics" in document
+        return (from_document if is_ours else from_foreign)(document, str(path))
+    except RecursionError as error:
+        raise UserError(f"{path}: nested too deeply to be a run") from error
+
+
+def _decoded(path: Path) -> object:
+    too_large = UserError(f"{path}: larger than the limit of {LARGEST_FILE // 2**20} MiB")
+    if path.stat().st_size > LARGEST_FILE:
+        raise too_large
+    with path.open("rb") as file:
+        content = file.read(LARGEST_FILE + 1)  # a pipe has no size to ask for
+    if len(content) > LARGEST_FILE:
+        raise too_large
     if not content.strip():
         raise UserError(f"{path}: the file is empty")
     try:
-        document = json.loads(content)
-    except RecursionError as error:
-        raise UserError(f"{path}: nested too deeply to be a run") from error
+        return json.loads(content)  # given bytes, it reads UTF-8, -16 and -32, with or without a byte-order mark
     except ValueError as error:
         raise UserError(f"{path}: not JSON, or cut off: {error}") from error
-    return from_document(document, str(path))
 
 
 def _locate(reference: str, results: Path) -> Path:
@@ -58,7 +74,9 @@ def _newest_saved(reference: str, results: Path) -> Path | None:
 
 
 def _read_folder(folder: Path) -> Run:
-    files = sorted(path for path in folder.iterdir() if path.suffix == ".json" and not path.name.startswith("."))
+    files = sorted(
+        path for path in folder.iterdir() if path.suffix.lower() == ".json" and not path.name.startswith(".")
+    )
     if not files:
         raise UserError(f"{folder}: the folder holds no .json file")
     return as_one_run([read_file(path) for path in files], str(folder))

@@ -1,8 +1,10 @@
 """One measurement to its stored details, and back."""
 
+from collections import defaultdict
 from dataclasses import replace
 from hashlib import sha256
 from math import inf, isfinite
+from statistics import median
 
 from atomics.model import Case, Code, Measurement, Params, Sample
 from atomics.store.schema import Details, Samples, StoredCode
@@ -19,6 +21,14 @@ def checked(measurement: Measurement) -> Measurement:
     if measurement.status != "ok":
         return replace(measurement, samples=[])
     return replace(measurement, status="invalid", reason="a time is missing, not positive or not finite", samples=[])
+
+
+def median_counters(parts: list[Measurement]) -> dict[str, float]:
+    counts: dict[str, list[float]] = defaultdict(list)
+    for part in parts:
+        for name, count in part.counters.items():
+            counts[name].append(count)
+    return {name: median(values) for name, values in counts.items()}
 
 
 def pack_samples(samples: list[Sample]) -> Samples:
@@ -64,7 +74,7 @@ def pack(measurement: Measurement, position: int, *, with_params: bool) -> Detai
 def unpack(case_id: str, params: Params, details: Details, listings: dict[str, str]) -> Measurement:
     code = details.code
     if code and code.listing not in listings:
-        raise ValueError(f"the listing of {case_id} is not in the file")
+        raise ValueError(f"the listing of {case_id!r} is not in the file")
     return Measurement(
         case=Case(case_id, details.family, params if details.params is None else details.params, details.version),
         status=details.status,

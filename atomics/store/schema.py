@@ -51,14 +51,8 @@ class ExtraInfo(Struct):
     atomics: Details | None = None  # None for a plain `benchmark` test saved beside ours
 
 
-class Stats(Struct):
-    median: float
-    data: list[float] = []
-
-
 class Entry(Struct):
     fullname: str
-    stats: Stats
     extra_info: ExtraInfo
     params: dict[str, Any] | None = None
 

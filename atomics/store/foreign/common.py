@@ -1,0 +1,107 @@
+"""What the readers share. They raise ValueError for a damaged file."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime, tzinfo
+from math import isfinite, nan
+from typing import Any, TypeVar
+
+import msgspec
+
+from atomics.model import Case, Measurement, Sample, Value
+from atomics.store.records import median_counters
+
+Json = dict[str, Any]
+Shape = TypeVar("Shape")
+
+SHORTEST, LONGEST = 1e-18, 1e9  # seconds. Nothing real lies beyond, and ratios of such times overflow.
+REPEATED_NAME = "several benchmarks have this name, and their times are pooled"
+
+
+class NewerFormat(Exception):
+    """Its argument is the file's version."""
+
+
+def shaped(value: object, shape: type[Shape]) -> Shape:
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from error
+
+
+def as_float(value: object) -> float:
+    """NaN for what is no number. nvbench writes numbers as strings."""
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return nan
+    try:
+        return float(value)
+    except (ValueError, OverflowError):
+        return nan
+
+
+def is_time(seconds: float) -> bool:
+    return SHORTEST <= seconds <= LONGEST
+
+
+def timed(case: Case, rounds: list[float], counters: dict[str, float]) -> Measurement:
+    if not rounds or not all(map(is_time, rounds)):
+        return Measurement(case, "invalid", "a time is missing, not positive or not finite")
+    return Measurement(case, samples=[Sample(0, rounds)], counters=counters)
+
+
+def numbers(fields: Mapping[str, object]) -> dict[str, float]:
+    """The fields that can be counters."""
+    found = {name: as_float(value) for name, value in fields.items() if not isinstance(value, str)}
+    return {name: value for name, value in found.items() if isfinite(value)}
+
+
+def facts(fields: Mapping[str, object]) -> dict[str, str]:
+    """The fields that say something, as text."""
+    found = {name: str(value).strip() for name, value in fields.items() if isinstance(value, str | int | float)}
+    return {name: text for name, text in found.items() if text not in ("", "unknown")}
+
+
+def axis_value(text: str) -> Value:
+    """A number where the text spells one."""
+    value = as_float(text)
+    if not isfinite(value) or "_" in text:  # Python would read 16_32 as 1632
+        return text
+    return int(text) if text.removeprefix("-").isdecimal() else value
+
+
+def iso_time(text: object, zone: tzinfo | None = None) -> str | None:
+    """`zone` is that of a time which names none. Day-or-month-first dates are ambiguous, and so unknown."""
+    try:
+        moment = datetime.fromisoformat(str(text).replace("/", "-"))
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or zone).isoformat()
+
+
+def pooled(parts: list[Measurement]) -> Measurement:
+    """Repetitions of one case in one process. A failure in any of them counts."""
+    if broken := [part for part in parts if part.status in ("failed", "invalid")]:
+        return broken[0]
+    measured = [part for part in parts if part.status == "ok"]
+    if not measured:
+        return parts[0]
+    rounds = [seconds for part in measured for seconds in part.samples[0].rounds]
+    skips = ["some repetitions were skipped"] if len(measured) < len(parts) else []
+    return replace(
+        measured[0],
+        samples=[Sample(0, rounds)],
+        counters=median_counters(measured),
+        warnings=[*measured[0].warnings, *skips],
+    )
+
+
+def one_for_each_id(measurements: Iterable[Measurement]) -> list[Measurement]:
+    cases: dict[str, list[Measurement]] = defaultdict(list)
+    for measurement in measurements:
+        cases[measurement.case.id].append(measurement)
+    return [parts[0] if len(parts) == 1 else warned(pooled(parts), REPEATED_NAME) for parts in cases.values()]
+
+
+def warned(measurement: Measurement, warning: str) -> Measurement:
+    return replace(measurement, warnings=[*measurement.warnings, warning])
