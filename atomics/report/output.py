@@ -7,8 +7,7 @@ import sys
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
-import rich.table
-from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -19,6 +18,9 @@ from atomics.store.format import strict
 UNLIMITED_WIDTH = 1_000_000
 # An underscore inside a word is not emphasis, and ids are full of them.
 MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|~&$#@]|(?<![^\W_])_|_(?![^\W_])")
+BLOCK_START = re.compile(r"^(?:\d+(?=[.)](?: |$))|(?=[-+][- ]))")  # of a nested list or a rule
+# GitHub finds mentions, issue numbers, links and emoji after it has undone backslashes. A zero-width space stops it.
+GITHUB_LINK = re.compile(r"@(?=\w)|#(?=\d)|:(?=//)|\bwww(?=\.)|(?<![\w:]):(?=[\w+-]+:)")
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -43,6 +45,7 @@ class Listing:
     title: str
     lines: list[str]
     code: str
+    language: str = ""  # for highlighting in Markdown
 
 
 Block = Table | Lines | Listing
@@ -61,7 +64,7 @@ def print_blocks(blocks: Iterable[Block], format: str) -> None:
         if index:
             print()
         if format == "md":
-            print(*_markdown(block), sep="\n")
+            print("\n".join(markdown(block)))
         else:
             _print_terminal(console, block)
 
@@ -83,21 +86,39 @@ def _csv_cell(cell: Value) -> Value:
 
 
 def _print_terminal(console: Console, block: Block) -> None:
-    console.print(Text(printable(block.title), block.style if isinstance(block, Lines) else "bold"))
+    _print_styled(console, printable(block.title), block.style if isinstance(block, Lines) else "bold")
+    lines = []
     if isinstance(block, Table):
-        table = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-        for index, header in enumerate(block.headers):
-            table.add_column(Text(printable(header)), justify="right" if index in block.numeric else "left")
-        for row in block.rows:
-            table.add_row(*(Text(printable(cell)) for cell in row))
-        console.print(table)
-    for line in block.notes if isinstance(block, Table) else block.lines:
-        print(" ", printable(line))
+        header, *rows = _aligned(block)
+        _print_styled(console, header, "bold")
+        lines += [("-" if console.options.ascii_only else "─") * cell_len(header), *rows]
+    lines += [f"  {printable(line)}" for line in (block.notes if isinstance(block, Table) else block.lines)]
     if isinstance(block, Listing):
-        print("", *(f"    {line}" for line in _code_lines(block)), sep="\n")
+        lines += ["", *(f"    {line}" for line in _code_lines(block))]
+    if lines:
+        print("\n".join(lines))
 
 
-def _markdown(block: Block) -> list[str]:
+def _print_styled(console: Console, text: str, style: str) -> None:
+    if console.is_terminal:
+        console.print(Text(text, style))
+    else:
+        print(text)
+
+
+def _aligned(table: Table) -> list[str]:
+    """Padded here because rich's tables take seconds over thousands of rows."""
+    columns = []
+    for index, header in enumerate(table.headers):
+        cells = [printable(header), *(printable(row[index]) if index < len(row) else "" for row in table.rows)]
+        widths = [cell_len(cell) for cell in cells]
+        widest = max(widths)
+        pad = str.rjust if index in table.numeric else str.ljust
+        columns.append([pad(cell, len(cell) + widest - width) for cell, width in zip(cells, widths, strict=True)])
+    return ["  ".join(row) for row in zip(*columns, strict=True)]
+
+
+def markdown(block: Block) -> list[str]:
     parts = [f"**{_escaped(block.title)}**"]
     if isinstance(block, Table):
         rule = ["---:" if index in block.numeric else "---" for index in range(len(block.headers))]
@@ -107,12 +128,13 @@ def _markdown(block: Block) -> list[str]:
         parts += ["", *(f"- {_escaped(line)}" for line in lines)]
     if isinstance(block, Listing):
         fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", block.code))])
-        parts += ["", fence, *_code_lines(block), fence]
+        parts += ["", fence + block.language, *_code_lines(block), fence]
     return parts
 
 
 def _escaped(text: str) -> str:
-    return MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text).strip())
+    text = BLOCK_START.sub(r"\g<0>\\", MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text).strip()))
+    return GITHUB_LINK.sub(r"\g<0>&#8203;", text)
 
 
 def _code_lines(listing: Listing) -> list[str]:
