@@ -6,29 +6,35 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from atomics.analysis.compare import Comparison
-from atomics.analysis.verdicts import DEFAULT_MARGIN
 from atomics.model import Measurement, Run
-from atomics.report.chart_style import BLUE, GREY, ORANGE, VERMILION, label_log_axis, titled_figure
-from atomics.report.output import printable
-from atomics.report.runs import hardware_name
+from atomics.report.chart_style import BLUE, GREY, ORANGE, VERMILION, label_log_axis, shortened, titled_figure
+from atomics.report.runs import hardware_name, timed_unit
 
 MOST_ROWS = 40
-LONGEST_LABEL = 80
+LONGEST_LABEL = 140
+LABEL_CHARACTERS_PER_INCH = 15
 WIDEST_INTERVAL = 3  # times the extreme ratios; a longer interval runs off the chart instead of flattening it
 VERDICT_LOOKS = {"slower": (VERMILION, ">"), "faster": (BLUE, "<"), "inconclusive": (ORANGE, "D"), "same": (GREY, "o")}
 
 
-def times_chart(measurements: list[Measurement], run: Run) -> Figure:
-    """For cases that form no sweep."""
+def times_chart(
+    measurements: list[Measurement], run: Run, title: str = "", earlier: dict[str, Measurement] | None = None
+) -> Figure:
+    """For cases that form no sweep. `earlier` holds the baseline's cases by id."""
     shown = measurements[:MOST_ROWS]
     part = f" (the first {len(shown)} of {len(measurements):,} cases)" if len(shown) < len(measurements) else ""
-    title = f"{shown[0].case.family}: time per operation{part}"
+    title = title or f"{shown[0].case.family}: time per operation{part}"
     figure, axes = _rows([each.case.id for each in shown], title, hardware_name(run.hardware))
+    before = [(old.seconds, row) for row, each in enumerate(shown) if (old := (earlier or {}).get(each.case.id))]
+    if before:
+        axes.plot(*zip(*before, strict=True), "o", color=GREY, markerfacecolor="white", label="baseline")
+        figure.legend(loc="outside lower center")
     for row, each in enumerate(shown):
         medians = [sample.seconds for sample in each.usable]
         axes.plot([min(medians), max(medians)], [row, row], color=BLUE, linewidth=1)
         axes.plot([each.seconds or 0], [row], color=BLUE, marker="o")
-    axes.set_xlabel("time per operation: median and range over processes")
+    ranged = ": median and range over processes" if any(len(each.usable) > 1 for each in shown) else ""
+    axes.set_xlabel(f"time per {timed_unit(run)}{ranged}")
     label_log_axis(axes.xaxis)
     return figure
 
@@ -44,9 +50,12 @@ def ratios_chart(comparison: Comparison) -> Figure | None:
     machines = dict.fromkeys(hardware_name(run.hardware) for run in (comparison.new, comparison.base))
     title = f"{comparison.new.name} against {comparison.base.name}{part}"
     figure, axes = _rows([each.id for _, each in shown], title, " against ".join(machines))
-    margin = DEFAULT_MARGIN if comparison.margin is None else comparison.margin
-    if any(each.low for _, each in shown):
-        axes.axvspan(1 / (1 + margin), 1 + margin, color="#e4e4e4", label=f"{margin * 100:g}% margin")
+    if margins := [(row, 1 + each.margin) for row, (_, each) in enumerate(shown) if each.margin]:
+        places, limits = zip(*margins, strict=True)
+        label = f"{(limits[0] - 1) * 100:g}% margin" if len(set(limits)) == 1 else "each case's margin"
+        starts, widths = [1 / limit for limit in limits], [limit - 1 / limit for limit in limits]
+        axes.barh(places, widths, height=1, left=starts, color="#e4e4e4", label=label)
+        axes.use_sticky_edges = False
     axes.axvline(1, color="black", linewidth=0.8)
     for verdict, (colour, marker) in VERDICT_LOOKS.items():
         points = [(ratio, row, each) for row, (ratio, each) in enumerate(shown) if each.verdict == verdict]
@@ -57,20 +66,17 @@ def ratios_chart(comparison: Comparison) -> Figure | None:
             axes.plot(ratios, rows, color=colour, marker=marker, linestyle="", label=verdict)
     low, high = axes.get_xlim()
     axes.set_xlim(max(low, min(shown[-1][0], 1) / WIDEST_INTERVAL), min(high, max(shown[0][0], 1) * WIDEST_INTERVAL))
-    axes.set_xlabel("new time over base time, with its interval")
+    axes.set_xlabel(f"new time over base time{', with its interval' if any(each.low for _, each in shown) else ''}")
     label_log_axis(axes.xaxis, ((1.0, "x"),))
     figure.legend(loc="outside lower center", ncols=len(VERDICT_LOOKS) + 1)
     return figure
 
 
 def _rows(labels: list[str], *title: str) -> tuple[Figure, Axes]:
-    figure = titled_figure(10, 2.2 + 0.2 * len(labels), *title)
+    labels = [shortened(label, LONGEST_LABEL) for label in labels]
+    width = max(10, 5 + max(map(len, labels)) / LABEL_CHARACTERS_PER_INCH)
+    figure = titled_figure(width, 2.2 + 0.2 * len(labels), *title)
     axes = figure.add_subplot(xscale="log")
-    axes.set_yticks(range(len(labels)), [_shortened(printable(label)) for label in labels], fontsize=8)
+    axes.set_yticks(range(len(labels)), labels, fontsize=8)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     return figure, axes
-
-
-def _shortened(label: str) -> str:
-    half = LONGEST_LABEL // 2
-    return label if len(label) <= LONGEST_LABEL else f"{label[:half]}…{label[-half:]}"

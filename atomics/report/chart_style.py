@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from itertools import cycle
+from math import log
 from textwrap import fill
-from typing import Any
+from typing import Any, TypeVar
 
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -27,8 +28,16 @@ KNOWN_LOOKS = {
     "pool": (GREEN, "^"),
 }
 SPARE_LOOKS = ((GREEN, "v"), (SKY, "P"), ("#000000", "X"), (VERMILION, "*"), (GREY, "h"))
+SERIES_LOOKS = (
+    (BLUE, "o"), (ORANGE, "s"), (GREEN, "^"), (VERMILION, "D"), (PURPLE, "v"), (SKY, "P"), ("#000000", "X"),
+    (GREY, "h"),
+)  # fmt: skip
 RATE_UNITS = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1.0, ""))
 TITLE_CHARACTERS_PER_INCH = 10
+LONGEST_TITLE = 300
+MOST_TICKS = 6
+
+Number = TypeVar("Number", int, float)
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a $ in a name is a dollar sign
@@ -56,9 +65,25 @@ def looks(names: Iterable[str]) -> dict[str, tuple[str, str]]:
 
 def titled_figure(width: float, height: float, *title: str) -> Figure:
     figure = Figure(figsize=(width, height), layout="constrained")
-    lines = (fill(printable(line), int(width * TITLE_CHARACTERS_PER_INCH)) for line in title if line)
+    lines = (fill(shortened(line, LONGEST_TITLE), int(width * TITLE_CHARACTERS_PER_INCH)) for line in title if line)
     figure.suptitle("\n".join(lines), fontsize=11)
     return figure
+
+
+def spaced(values: list[Number]) -> list[Number]:
+    """Measured values far enough apart for their labels."""
+    least_gap = log(values[-1] / values[0]) / MOST_TICKS
+    ticks = values[:1]
+    for value in values[1:-1]:
+        if min(log(value / ticks[-1]), log(values[-1] / value)) >= least_gap:
+            ticks.append(value)
+    return [*ticks, values[-1]]
+
+
+def shortened(label: str, longest: int) -> str:
+    """As one printable line, without its middle if it is too long."""
+    text, half = printable(label), longest // 2
+    return text if len(text) <= longest else f"{text[:half]}…{text[-half:]}"
 
 
 def label_log_axis(axis: Axis, units: tuple[tuple[float, str], ...] = TIME_UNITS) -> None:

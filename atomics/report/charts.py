@@ -1,6 +1,7 @@
 """All charts of a run, as image files."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,8 +13,10 @@ from atomics.errors import UserError
 from atomics.model import Run
 from atomics.report.case_charts import ratios_chart, times_chart
 from atomics.report.chart_style import STYLE
+from atomics.report.family_charts import family_charts
 from atomics.report.grouping import grouped
 from atomics.report.sweep_charts import SWEEPS, sweep_charts
+from atomics.store.foreign import is_foreign
 
 LONGEST_NAME = 80
 
@@ -25,7 +28,8 @@ def save_charts(run: Run, baseline: Run | None, folder: Path, format: str) -> li
     paths: list[Path] = []
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with matplotlib.rc_context(STYLE):
+        with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
             for name, figure in charts(run, baseline):
                 paths.append(_free_path(folder, name, format, paths))
                 figure.savefig(paths[-1], metadata={"Date": None} if format == "svg" else None)
@@ -42,6 +46,9 @@ def charts(run: Run, baseline: Run | None) -> Iterator[tuple[str, Figure]]:
         if ratios is None:
             raise UserError(f"{baseline.name} and {run.name}: no case was timed in both, so there is nothing to plot")
         yield "against-baseline", ratios
+    if is_foreign(run):
+        yield from family_charts(run, baseline)
+        return
     timed = [each for each in run.measurements if each.seconds]
     groups = grouped(timed, lambda each: (each.case.family, each.case.params.get("backend")))
     for (family, backend), measurements in groups.items():

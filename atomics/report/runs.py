@@ -13,7 +13,7 @@ from atomics.report.output import Block, Lines, Listing, Table, print_blocks, pr
 from atomics.report.remarks import remarks
 from atomics.report.summary import summary_tables
 from atomics.report.units import ABSENT, counted, duration
-from atomics.store.foreign import is_foreign
+from atomics.store.foreign import ROUTINE_COUNTER, is_foreign
 
 SHOWN_COUNTERS = 5  # as columns of the table, unless others are chosen
 NAMED_COUNTERS = 20
@@ -119,7 +119,8 @@ def _all_cases(run: Run, chosen: Sequence[str]) -> Table:
 
 
 def _counters(run: Run) -> list[str]:
-    return list(dict.fromkeys(name for each in run.measurements for name in each.counters))
+    names = dict.fromkeys(name for each in run.measurements for name in each.counters)
+    return sorted(names, key=lambda name: bool(ROUTINE_COUNTER.match(name)))
 
 
 def _count(value: float | None) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from math import ceil, log
+from math import ceil
 from textwrap import fill
 
 from matplotlib.axes import Axes
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from atomics.model import Measurement, Params, Run
-from atomics.report.chart_style import GREY, RATE_UNITS, label_log_axis, looks, titled_figure
+from atomics.report.chart_style import GREY, RATE_UNITS, label_log_axis, looks, spaced, titled_figure
 from atomics.report.grouping import (
     allocator_name,
     grouped,
@@ -29,7 +29,6 @@ from atomics.report.runs import hardware_name
 from atomics.report.units import TIME_UNITS, axis_value, described
 
 MOST_PANELS = 12  # in one image
-MOST_TICKS = 6
 
 
 @dataclass(frozen=True)
@@ -105,7 +104,7 @@ def _figure(sweep: Sweep, panels: list[list[Measurement]], run: Run, baseline: R
         before = [old for each in panel if (old := earlier.get(each.case.id)) and old.case == each.case]
         _draw(axes, sweep, before, series, is_baseline=True)
         _draw(axes, sweep, panel, series, is_baseline=False)
-        ticks = _spaced(sorted({number(each.case.params, sweep.axis) for each in panel}))
+        ticks = spaced(sorted({number(each.case.params, sweep.axis) for each in panel}))
         axes.set_xticks(ticks, [axis_value(sweep.axis, tick) for tick in ticks])
         axes.set_xticks([], minor=True)
     label_log_axis(figure.axes[0].yaxis, RATE_UNITS if sweep.as_throughput else TIME_UNITS)
@@ -138,16 +137,6 @@ def _draw(
             axes.plot([x, x], [min(heights), max(heights)], color=colour, linewidth=1)
             if each.disturbed:
                 axes.plot(x, y, color="black", marker="x", markersize=9)
-
-
-def _spaced(values: list[int]) -> list[int]:
-    """Measured values far enough apart for their labels."""
-    least_gap = log(values[-1] / values[0]) / MOST_TICKS
-    ticks = values[:1]
-    for value in values[1:-1]:
-        if min(log(value / ticks[-1]), log(values[-1] / value)) >= least_gap:
-            ticks.append(value)
-    return [*ticks, values[-1]]
 
 
 def _legend(figure: Figure, series: dict[str, tuple[str, str]], has_baseline: bool, has_disturbed: bool) -> None:

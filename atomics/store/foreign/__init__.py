@@ -1,5 +1,6 @@
 """Other tools' result files, each as a run of one process. docs/other-tools.md describes them."""
 
+import re
 from typing import Any
 
 from atomics.errors import UserError
@@ -8,6 +9,8 @@ from atomics.store.foreign import google, nvbench, pytest_benchmark
 from atomics.store.foreign.common import NewerFormat
 
 READERS = (nvbench, google, pytest_benchmark)
+# Counters that the harness adds to every case, unlike those that a benchmark's author asked for.
+ROUTINE_COUNTER = re.compile(r"cpu_seconds$|(cold|batch|cpu_only)/(time/|sample_size|walltime|sm_clock_rate)")
 
 
 def from_foreign(document: Any, name: str) -> Run:
