@@ -244,3 +244,8 @@ def test_a_file_past_the_limit_is_refused(tmp_path):
         file.truncate(LARGEST_FILE + 1)
     with pytest.raises(UserError, match=r"huge\.json: larger than the limit of 256 MiB"):
         read_file(tmp_path / "huge.json")
+
+
+def test_numbers_that_another_program_rewrote_read_the_same(read):
+    assert read(google(row(time="10", hits="2.5", label="7"), num_cpus=4.0)) == read(google(row(hits=2.5)))
+    assert read(nvbench(state(device=0.0))) == read(nvbench(state(device="0"))) == read(nvbench(state()))

@@ -28,7 +28,9 @@ def command(
     first = load_run(run, results)
     shown, baseline = (first, None) if new is None else (load_run(new, results), first)
 
+    from atomics.analysis.margins import Margins
     from atomics.report.charts import save_charts
 
-    for path in save_charts(shown, baseline, out, format):
+    margins = Margins.chosen(None, Path.cwd()) if baseline else None  # as `compare` would choose them
+    for path in save_charts(shown, baseline, out, format, margins):
         print(path)

@@ -27,7 +27,7 @@ def times_chart(
     figure, axes = _rows([each.case.id for each in shown], title, hardware_name(run.hardware))
     before = [(old.seconds, row) for row, each in enumerate(shown) if (old := (earlier or {}).get(each.case.id))]
     if before:
-        axes.plot(*zip(*before, strict=True), "o", color=GREY, markerfacecolor="white", label="baseline")
+        axes.plot(*zip(*before, strict=True), "o", color=GREY, markerfacecolor="white", markersize=8, label="baseline")
         figure.legend(loc="outside lower center")
     for row, each in enumerate(shown):
         medians = [sample.seconds for sample in each.usable]

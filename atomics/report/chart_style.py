@@ -37,7 +37,7 @@ TITLE_CHARACTERS_PER_INCH = 10
 LONGEST_TITLE = 300
 MOST_TICKS = 6
 
-Number = TypeVar("Number", int, float)
+Number = TypeVar("Number", bound=float)
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a $ in a name is a dollar sign

@@ -9,6 +9,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from atomics.analysis.compare import compare
+from atomics.analysis.margins import Margins
 from atomics.errors import UserError
 from atomics.model import Run
 from atomics.report.case_charts import ratios_chart, times_chart
@@ -21,7 +22,9 @@ from atomics.store.foreign import is_foreign
 LONGEST_NAME = 80
 
 
-def save_charts(run: Run, baseline: Run | None, folder: Path, format: str) -> list[Path]:
+def save_charts(
+    run: Run, baseline: Run | None, folder: Path, format: str, margins: Margins | None = None
+) -> list[Path]:
     """Charts of the same names in `folder` are replaced."""
     if not any(each.seconds for each in run.measurements):
         raise UserError(f"{run.name}: no case was timed, so there is nothing to plot")
@@ -30,7 +33,7 @@ def save_charts(run: Run, baseline: Run | None, folder: Path, format: str) -> li
         folder.mkdir(parents=True, exist_ok=True)
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
-            for name, figure in charts(run, baseline):
+            for name, figure in charts(run, baseline, margins):
                 paths.append(_free_path(folder, name, format, paths))
                 figure.savefig(paths[-1], metadata={"Date": None} if format == "svg" else None)
     except OSError as error:
@@ -39,10 +42,10 @@ def save_charts(run: Run, baseline: Run | None, folder: Path, format: str) -> li
     return paths
 
 
-def charts(run: Run, baseline: Run | None) -> Iterator[tuple[str, Figure]]:
+def charts(run: Run, baseline: Run | None, margins: Margins | None = None) -> Iterator[tuple[str, Figure]]:
     """Named figures. Make and draw them under `STYLE`."""
     if baseline:
-        ratios = ratios_chart(compare(baseline, run))
+        ratios = ratios_chart(compare(baseline, run, margins))
         if ratios is None:
             raise UserError(f"{baseline.name} and {run.name}: no case was timed in both, so there is nothing to plot")
         yield "against-baseline", ratios

@@ -20,6 +20,7 @@ MOST_PANELS = 6  # in one image
 MOST_PAGES = 12  # of each kind
 LEAST_POINTS = 3  # on the average line; fewer are better read as rows
 LOGARITHMIC_SPAN = 16
+HEADROOM = 1.15  # so that a flat line looks flat, and its noise is not magnified
 LARGEST_POSITION = 1e30
 
 
@@ -81,7 +82,7 @@ def _figure(panels: list[Panel], run: Run, earlier: dict[str, Measurement], part
     columns = ceil(len(panels) / rows)
     key = "dashed: baseline" if earlier else ""
     subtitle = "; ".join(filter(None, (hardware_name(run.hardware), key)))
-    figure = titled_figure(max(7, 4.6 * columns), 1 + 4 * rows, f"Time per iteration{part}", subtitle)
+    figure = titled_figure(max(7, 4.6 * columns), 1 + 4.4 * rows, f"Time per iteration{part}", subtitle)
     for index, panel in enumerate(panels, 1):
         _draw(figure.add_subplot(rows, columns, index, yscale="log"), panel, earlier)
     return figure
@@ -92,6 +93,7 @@ def _draw(axes: Axes, panel: Panel, earlier: dict[str, Measurement]) -> None:
     common = shared(settings)
     varying = [axis for axis in axes_of(settings) if axis not in common]
     positions: set[float] = set()
+    axes.set_autoscaley_on(False)
     for line, setting, (colour, marker) in zip(panel.lines, settings, SERIES_LOOKS, strict=False):
         points = sorted(((_position(each, panel.axis) or 0.0, each) for each in line), key=lambda point: point[0])
         positions.update(x for x, _ in points)
@@ -106,17 +108,19 @@ def _draw(axes: Axes, panel: Panel, earlier: dict[str, Measurement]) -> None:
     title = [panel.lines[0][0].case.family, *(f"{axis}={value}" for axis, value in common.items())]
     axes.set_title(fill(shortened(", ".join(title), 150), 55))
     _label_positions(axes, panel.axis, sorted(positions))
+    low, high = axes.dataLim.intervaly
+    axes.set_ylim(low / HEADROOM, high * HEADROOM)
     label_log_axis(axes.yaxis)
     if varying:
-        axes.legend(fontsize=7)
+        axes.legend(fontsize=7, loc="upper center", bbox_to_anchor=(0.5, -0.15))  # below, where it hides no line
 
 
 def _label_positions(axes: Axes, axis: str, positions: list[float]) -> None:
     axes.set_xlabel(shortened(axis, 50))
     if positions[0] > 0 and positions[-1] >= LOGARITHMIC_SPAN * positions[0]:
         axes.set_xscale("log")
-        ticks = spaced(positions)
-        axes.set_xticks(ticks, [f"{tick:,.0f}" if 1000 <= tick < 1e7 else f"{tick:.3g}" for tick in ticks])
+        axes.set_xticks(spaced(positions))
         axes.set_xticks([], minor=True)
     else:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=all(each.is_integer() for each in positions)))
+    axes.xaxis.set_major_formatter(lambda tick, _: f"{tick:,.0f}" if 1000 <= tick < 1e7 else f"{tick:.3g}")

@@ -19,7 +19,7 @@ def from_foreign(document: Any, name: str) -> Run:
     if reader is None:
         raise UserError(f"{name}: not a run of atomics, pytest-benchmark, Google Benchmark or nvbench")
     try:
-        run = reader.read(document)
+        run: Run = reader.read(document)
     except NewerFormat as error:
         raise UserError(f"{name}: {reader.TOOL} format version {error} is too new; upgrade atomics-bench") from error
     except ValueError as error:

@@ -25,7 +25,7 @@ class NewerFormat(Exception):
 
 def shaped(value: object, shape: type[Shape]) -> Shape:
     try:
-        return msgspec.convert(value, shape)
+        return msgspec.convert(value, shape, strict=False)  # tools that rewrite JSON turn 1 into 1.0 or "1"
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from error
 
@@ -58,7 +58,12 @@ def numbers(fields: Mapping[str, object]) -> dict[str, float]:
 
 def facts(fields: Mapping[str, object]) -> dict[str, str]:
     """The fields that say something, as text."""
-    found = {name: str(value).strip() for name, value in fields.items() if isinstance(value, str | int | float)}
+    whole = {name: int(value) for name, value in fields.items() if isinstance(value, float) and value.is_integer()}
+    found = {
+        name: str(whole.get(name, value)).strip()
+        for name, value in fields.items()
+        if isinstance(value, str | int | float)
+    }
     return {name: text for name, text in found.items() if text not in ("", "unknown")}
 
 

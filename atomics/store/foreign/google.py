@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter, defaultdict
-from typing import Any
 
 from msgspec import Struct
 
@@ -27,7 +26,7 @@ SCHEMA_VERSION = 1
 PER_SECOND = {"ns": 1e9, "us": 1e6, "ms": 1e3, "s": 1.0}
 BOOKKEEPING = {
     "family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads", "iterations",
-    "real_time", "cpu_time",
+    "real_time", "cpu_time", "name", "run_name", "aggregate_name", "label",
 }  # fmt: skip
 # The parts of a name that say how it was timed, not what.
 TIMING_OPTION = re.compile(r"(iterations|repeats|min_time|min_warmup_time):.*|(real|manual|process)_time")
@@ -123,7 +122,7 @@ def _repetition(case: Case, row: Json) -> Measurement:
     if unit not in PER_SECOND:
         return Measurement(case, "invalid", f"unknown time unit {unit!r}")
     real, cpu = (as_float(row.get(key)) / PER_SECOND[unit] for key in ("real_time", "cpu_time"))
-    counters: dict[str, Any] = {key: value for key, value in row.items() if key not in BOOKKEEPING}
+    counters = {key: as_float(value) for key, value in row.items() if key not in BOOKKEEPING}
     return timed(case, [real], numbers({**counters, "cpu_seconds": cpu}))
 
 
