@@ -36,6 +36,7 @@ def evidence(base, new, environment=()):
         ("x86_64", "call f.isra.0 | f.isra.0: | ret", "call g | g: | ret"),
         ("aarch64", ".L2: | ldaddal w1, w2, [x0, 16] | bne .L2", ".L9c: | ldaddal w8, w9, [x3, #0x10] | b.ne .L9c"),
         ("aarch64", "adrp x0, a | add x0, x0, #0x40", "adrp x3, .LC0 | add x3, x3, :lo12:.LC0"),
+        ("aarch64", "fmov s3, 3.0e+0", "fmov s1, #3.000000000000000000e+00"),
         ("aarch64", "fadd v0.2d, v1.2d, v2.2d", "fadd v5.2d, v5.2d, v31.2d"),
         ("sass", ".L_x_1: | @!P0 BRA `(.L_x_1) | BSYNC B0", ".L_x_90: | @!P2 BRA `(.L_x_90) | BSYNC B1"),
         ("sass", "IMAD R2, R8.reuse, UR4, c[0x0][0x160]", "IMAD R4, R9, UR6, c[0x0][0x210]"),

@@ -105,6 +105,7 @@ def _aarch64(lines: list[str]) -> list[str]:
     for line in lines:
         opcode, _, operands = line.partition(" ")
         operands = _decimal(operands.replace("#", "")).replace(", ", ",")
+        operands = re.sub(r"\b\d+\.\d+e[-+]\d+", lambda number: str(float(number[0])), operands)
         first = operands.partition(",")[0]
         low = re.search(r"\b(x\d+),(\d+|:\w+:[^\]]+)\]?$", operands)
         if opcode in ("adrp", "adr"):

@@ -10,6 +10,7 @@ from atomics.report.output import Block, Lines, Listing, Table, markdown
 LIMIT = 64_000  # bytes; GitHub takes 65,536 characters, and a job may add a line or two
 LONGEST_TEXT = 400  # so that one name or message cannot crowd out the rest
 FOLD_AFTER = 16  # entries
+MOST_ENTRIES = 2_000  # of one list; more would rarely fit, and are not worth rendering to find out
 FOLD_MARKUP = 400  # bytes, with the note on what was left out
 
 
@@ -24,12 +25,16 @@ def comment(conclusion: Lines, sections: Sequence[Section]) -> str:
     """Short sections are whole. The long ones share the room that is left, so none crowds out another."""
     head, _ = _within([conclusion], LIMIT // 4)
     room = LIMIT - _size(head)
-    needs = [_size(_within(section.blocks, LIMIT)[0]) for section in sections]
+    needs = [_need(section) for section in sections]
     texts = {}
     for done, index in enumerate(sorted(range(len(sections)), key=needs.__getitem__)):
         texts[index] = _section(sections[index], room // (len(sections) - done))
         room -= len(texts[index].encode()) + 2
     return "\n\n".join([*map(_text, head), *(texts[index] for index in range(len(sections)))])
+
+
+def _need(section: Section) -> int:
+    return _size([_part(block, 0, None) for block in _split(section.blocks, MOST_ENTRIES)[0]])
 
 
 def _section(section: Section, room: int) -> str:
@@ -62,8 +67,8 @@ def _within(blocks: Sequence[Block], room: int) -> tuple[list[Block], int]:
     """As much as fits, and how many entries do not."""
     kept = []
     for index, block in enumerate(blocks):
-        part = _part(block, 0, None)
-        if (size := _size([part])) > room:
+        part = _part(block, 0, MOST_ENTRIES)
+        if (size := _size([part])) > room or _count(block) > MOST_ENTRIES:
             count = _fitting(part, room)
             kept += [_part(block, 0, count)] if count else []
             return kept, sum(map(_count, blocks[index:])) - count
@@ -73,10 +78,8 @@ def _within(blocks: Sequence[Block], room: int) -> tuple[list[Block], int]:
 
 
 def _fitting(block: Block, room: int) -> int:
-    most = 1
-    while most < _count(block) and _size([_part(block, 0, most)]) <= room:
-        most *= 2
-    return bisect_right(range(1, most + 1), room, key=lambda count: _size([_part(block, 0, count)]))
+    counts = range(1, min(_count(block), MOST_ENTRIES) + 1)
+    return bisect_right(counts, room, key=lambda count: _size([_part(block, 0, count)]))
 
 
 def _count(block: Block) -> int:

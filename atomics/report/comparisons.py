@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, fields
 from typing import get_args
 
@@ -86,8 +87,8 @@ def _print_rows(comparison: Comparison) -> None:
     shared: dict[str, Value] = {"unit": "s", "base_run": base.name, "new_run": new.name}
     shared |= {"base_commit": commit_of(base), "new_commit": commit_of(new)}
     headers = [*(field.name for field in fields(Finding)), "lost_native", *shared]
-    rows = (
-        vars(each) | shared | {"evidence": "; ".join(each.evidence), "lost_native": each.id in lost}
+    rows: Iterable[dict[str, Value]] = (
+        {**vars(each), **shared, "evidence": "; ".join(each.evidence), "lost_native": each.id in lost}
         for each in comparison.findings
     )
     print_csv(headers, ([row[header] for header in headers] for row in rows))
