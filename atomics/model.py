@@ -107,6 +107,7 @@ class Finding:
     new_seconds: float | None = None
     evidence: list[str] = field(default_factory=list)
     next_step: str | None = None
+    margin: float | None = None  # the change that did not count, as a fraction
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from atomics.model import Measurement
+from atomics.model import Measurement, Sample
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,11 @@ class Request:
     case_id: str
     process: int
     work: int | None = None  # None leaves it to calibration
+    controlled: bool = True  # measure the controls too
 
 
 @dataclass(frozen=True)
 class Reply:
     measurement: Measurement
     refusal: str | None = None  # a cause that the user must mend, and that would fail other cases too
+    controls: dict[str, Sample] = field(default_factory=dict)  # this process's, so far

@@ -2,41 +2,67 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from math import exp, log, sqrt
 from statistics import fmean
 
 from scipy.special import stdtrit
 
 LARGEST_LOG = 700.0  # exp overflows just above this
+# With fewer processes, trimming costs more degrees of freedom than an outlier does.
+LEAST_TO_TRIM = 8
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """New time over base time. One process a side gives no interval."""
+    """The logarithm of new time over base time."""
 
-    ratio: float
-    low: float | None = None
-    high: float | None = None
+    shift: float
+    error: float  # standard
+    freedom: int  # none with one process a side
+    processes: int  # of the side that has fewer
 
+    @property
+    def ratio(self) -> float:
+        return _ratio(self.shift)
 
-def estimate_ratio(base: Sequence[float], new: Sequence[float], alpha: float) -> Estimate:
-    """The ratio of geometric means, with Student's interval that misses the truth with probability `alpha`.
+    def reach(self, alpha: float, processes: int | None = None) -> float:
+        """Half the interval that misses the truth with probability `alpha`; or what so many processes would leave."""
+        growth = (processes or self.processes) / self.processes
+        return _quantile(round(self.freedom * growth), alpha) * self.error / sqrt(growth)
 
-    The variance is pooled: with a few processes a side, Welch's loses most of the degrees of freedom there are.
-    """
-    base_logs, new_logs = [log(seconds) for seconds in base], [log(seconds) for seconds in new]
-    shift = fmean(new_logs) - fmean(base_logs)
-    freedom = len(base) + len(new) - 2
-    if not freedom:
-        return Estimate(_ratio(shift))
-    variance = (_squares(base_logs) + _squares(new_logs)) / freedom
-    reach = -float(stdtrit(freedom, alpha / 2)) * sqrt(variance * (1 / len(base) + 1 / len(new)))
-    return Estimate(_ratio(shift), _ratio(shift - reach), _ratio(shift + reach))
+    def interval(self, alpha: float) -> tuple[float, float]:
+        return _ratio(self.shift - self.reach(alpha)), _ratio(self.shift + self.reach(alpha))
 
 
-def _squares(values: list[float]) -> float:
-    mean = fmean(values)
-    return sum((value - mean) ** 2 for value in values)
+def independent(base: Sequence[float], new: Sequence[float]) -> Estimate:
+    """Yuen's trimmed means. The variance is pooled: with few processes, Welch's loses most of their freedom."""
+    (base_mean, base_squares, base_kept), (new_mean, new_squares, new_kept) = (
+        _trimmed([log(seconds) for seconds in side]) for side in (base, new)
+    )
+    freedom = base_kept + new_kept - 2
+    error = sqrt((base_squares + new_squares) / max(freedom, 1) * (1 / base_kept + 1 / new_kept))
+    return Estimate(new_mean - base_mean, error, freedom, min(len(base), len(new)))
+
+
+def paired(base: Sequence[float], new: Sequence[float]) -> Estimate:
+    """For processes that took turns: whatever moved both of a pair cancels."""
+    mean, squares, kept = _trimmed([log(second) - log(first) for first, second in zip(base, new, strict=True)])
+    return Estimate(mean, sqrt(squares / (kept * max(kept - 1, 1))), kept - 1, len(base))
+
+
+def _trimmed(values: list[float]) -> tuple[float, float, int]:
+    """The mean without the highest and lowest fifth, the winsorised sum of squares, and how many were kept."""
+    cut = len(values) // 5 if len(values) >= LEAST_TO_TRIM else 0
+    kept = sorted(values)[cut : len(values) - cut]
+    winsorised = kept + cut * [kept[0], kept[-1]]
+    centre = fmean(winsorised)
+    return fmean(kept), sum((value - centre) ** 2 for value in winsorised), len(kept)
+
+
+@cache
+def _quantile(freedom: int, alpha: float) -> float:
+    return -float(stdtrit(freedom, alpha / 2))
 
 
 def _ratio(logarithm: float) -> float:

@@ -1,25 +1,8 @@
 """The verdict on one case."""
 
-from dataclasses import dataclass
-
 from atomics.analysis.evidence import code_evidence, lost_native
-from atomics.analysis.statistics import Estimate, estimate_ratio
+from atomics.analysis.timing import Rule, judge_times
 from atomics.model import Finding, Measurement, Verdict
-
-DEFAULT_MARGIN = 0.05
-# Without an interval the margin alone must absorb the noise, and on shared CPUs 10% does not come close.
-ONE_PROCESS_MARGIN = 0.5
-
-
-@dataclass(frozen=True)
-class Rule:
-    alpha: float  # for one case, already corrected for their number
-    margin: float | None = None  # a fraction; None takes the default that suits the evidence
-
-    def margin_for(self, estimate: Estimate) -> float:
-        if self.margin is not None:
-            return self.margin
-        return ONE_PROCESS_MARGIN if estimate.low is None else DEFAULT_MARGIN
 
 
 def judge(case_id: str, base: Measurement | None, new: Measurement | None, rule: Rule) -> Finding:
@@ -33,9 +16,9 @@ def judge(case_id: str, base: Measurement | None, new: Measurement | None, rule:
         finding.evidence = [f"the workload changed from version {base.case.version} to {new.case.version}"]
         finding.next_step = "measure a new baseline"
     else:
-        finding.evidence = code_evidence(base, new)
+        finding.evidence = code_evidence(base, new, rule.environment)
         if base.samples and new.samples:
-            _judge_times(finding, base, new, rule)
+            judge_times(finding, base, new, rule)
         else:
             _judge_untimed(finding, base, new)
     return finding
@@ -62,34 +45,6 @@ def _absence(measurement: Measurement | None, side: str) -> list[str]:
     if measurement.status == "ok":
         return []
     return [f"{measurement.status} in {side}" + (f": {measurement.reason}" if measurement.reason else "")]
-
-
-def _judge_times(finding: Finding, base: Measurement, new: Measurement, rule: Rule) -> None:
-    estimate = estimate_ratio([each.seconds for each in base.usable], [each.seconds for each in new.usable], rule.alpha)
-    finding.ratio = estimate.ratio
-    if base.disturbed or new.disturbed:
-        sides = [side for side, each in (("the baseline", base), ("the new run", new)) if each.disturbed]
-        finding.verdict = "inconclusive"
-        finding.evidence.append(f"the threads never ran together in {' and '.join(sides)}")
-        finding.next_step = "measure again on a quieter machine"
-        return
-    margin = rule.margin_for(estimate)
-    finding.low, finding.high = estimate.low, estimate.high
-    finding.verdict = _by_interval(estimate.low or estimate.ratio, estimate.high or estimate.ratio, margin)
-    if estimate.low is None:
-        finding.evidence.append(f"one process a side cannot tell noise from change; margin {margin * 100:g}%")
-    if estimate.low is None or finding.verdict == "inconclusive":
-        finding.next_step = "measure with more --processes"
-
-
-def _by_interval(low: float, high: float, margin: float) -> Verdict:
-    """The limits are reciprocal, so swapping the sides swaps slower and faster."""
-    upper, lower = 1 + margin, 1 / (1 + margin)
-    if low > upper:
-        return "slower"
-    if high < lower:
-        return "faster"
-    return "same" if lower <= low and high <= upper else "inconclusive"
 
 
 def _judge_untimed(finding: Finding, base: Measurement, new: Measurement) -> None:

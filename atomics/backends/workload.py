@@ -17,7 +17,7 @@ class Workload(ABC):
     timings_per_round = 1  # averaged, where `reset` varies something that the time depends on
     overlap: float | None = None  # of the last timing; see `Sample.overlap`
     warnings: tuple[str, ...] = ()
-    controls: tuple[str, ...] = ()
+    controls: tuple[str, ...] = ("cpu",)  # those whose drift would move this workload too
 
     @classmethod
     def unsupported(cls, backend: Any, params: Params) -> str | None:
@@ -63,6 +63,10 @@ class Backend(ABC):
 
     def environment(self) -> dict[str, str]:
         return {}
+
+    def control(self, key: str) -> Workload | None:
+        """The fixed workload of that name, if it is this backend's and can run."""
+        return None
 
     def precompile(self, cases: list[Case]) -> None:  # noqa: B027
         """While planning: whatever takes longer to build than a case may last."""

@@ -7,7 +7,7 @@ import typer
 
 from atomics.errors import UserError
 
-COMMANDS = ("run", "list", "show", "compare", "audit", "plot", "doctor")
+COMMANDS = ("run", "list", "show", "compare", "ab", "audit", "plot", "doctor")
 
 
 def application() -> typer.Typer:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def showing_progress(processes: int) -> Iterator[Callable[[int, float, str], None]]:
+def showing_progress(processes: int | None) -> Iterator[Callable[[int, float, str], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -16,10 +16,10 @@ def showing_progress(processes: int) -> Iterator[Callable[[int, float, str], Non
     with Progress(
         *columns, console=console, transient=True, auto_refresh=False, disable=not console.is_terminal
     ) as bar:
-        task, announced = bar.add_task("", total=1), set()
+        task, announced = bar.add_task("", total=1 if processes else None), set()
 
         def show(process: int, done: float, case_id: str) -> None:
-            text = f"process {process + 1} of {processes}"
+            text = f"process {process + 1} of {processes}" if processes else f"pair of processes {process + 1}"
             bar.update(task, completed=done, description=f"{text}  {case_id}", refresh=True)
             if process not in announced and not console.is_terminal:
                 announced.add(process)

@@ -17,7 +17,6 @@ from atomics.cli.selection import (
     ProfileOption,
     TimeoutOption,
 )
-from atomics.model import Params
 from atomics.protocol import PROFILES, Selection
 
 SaveOption = Annotated[str | None, typer.Option("--save", metavar="LABEL", help="A name for the saved run.")]
@@ -59,8 +58,7 @@ def command(
         except KeyboardInterrupt:
             interrupted = True
 
-    settings: Params = {"profile": profile.value, "processes": processes, "command": selection.as_command()}
-    run = recording.as_run(settings, partial=interrupted)
+    run = recording.as_run({"processes": processes}, partial=interrupted)
     run.label = save
     statuses = {measurement.status for measurement in run.measurements}
     note = f"saved {destination.save(run)}" if "ok" in statuses else "nothing was measured, so nothing was saved"

@@ -37,7 +37,7 @@ def calibrate(workload: Workload) -> int:
 
 def measure(case: Case, workload: Workload, rounds: int, work: int | None = None, process: int = 0) -> Measurement:
     """Raises WrongResult at the first wrong round, so no timing of a wrong result is ever returned."""
-    work = work or calibrate(workload)
+    work = min(work, workload.most_work) if work else calibrate(workload)
     warm_up = _verified_time(workload, work)
     affordable = int(CASE_SECONDS / warm_up)
     rounds = min(rounds, max(LEAST_ROUNDS, affordable))

@@ -12,6 +12,7 @@ from atomics.backends.workload import Backend, Workload
 from atomics.errors import Unsupported, UserError, WrongResult
 from atomics.harness import sampling
 from atomics.harness.axes import Axis, Choice, Sweep, check_overrides, parse_overrides
+from atomics.harness.controls import Controls
 from atomics.machine import cpu, software
 from atomics.model import Case, Measurement, Params, Run, Sample, Value
 from atomics.protocol import PROFILES, Request
@@ -24,6 +25,7 @@ class Suite:
         self.backends = open_backends(config.getoption("atomics_device"), config.getoption("atomics_kokkos"))
         self.request = Request("", 0)  # what the runner asked of the current case
         self.measurements: dict[str, Measurement] = {}
+        self.controls = Controls(self.backends)
         self.refusal: UserError | None = None
         self._axes: list[tuple[str, Axis]] = []
         self._used: dict[str, Backend] = {}
@@ -95,6 +97,8 @@ class Suite:
             self.measurements[case.id] = Measurement(case, "skipped", str(error) or "skipped")
         elif report.when == "call" and case.id not in self.measurements:
             self.measurements[case.id] = self._plain_benchmark(item, case)
+        if report.when == "call" and self.request.controlled:
+            self.controls.refresh(self.measurements[case.id].controls)
 
     def facts(self) -> tuple[dict[str, str], dict[str, str]]:
         """The hardware and the environment."""
@@ -108,7 +112,8 @@ class Suite:
     def as_run(self) -> Run:
         settings: Params = {"profile": self.profile, "processes": 1}
         created = datetime.now(UTC).isoformat(timespec="seconds")
-        return Run(list(self.measurements.values()), *self.facts(), settings, commit=software.commit(), created=created)
+        controls = {key: [sample] for key, sample in self.controls.so_far(0).items()}
+        return Run(list(self.measurements.values()), *self.facts(), settings, controls, software.commit(), created)
 
     def notes(self) -> Iterator[str]:
         yield from filter(None, (backend.unavailable() for backend in self._used.values()))
@@ -122,7 +127,8 @@ class Suite:
         if not benchmark.stats:
             return Measurement(case, "skipped", "the test timed nothing")
         benchmark.stats.fullname = case.id
-        return Measurement(case, samples=[Sample(self.request.process, sampling.thinned(benchmark.stats.stats.data))])
+        sample = Sample(self.request.process, sampling.thinned(benchmark.stats.stats.data))
+        return Measurement(case, samples=[sample], controls=list(Workload.controls))
 
 
 def case_of(item: pytest.Item) -> Case:

@@ -54,7 +54,8 @@ class Server:
         while request := msgspec.json.decode(self._inbox.get(), type=Request | None):
             suite.request = request
             session.config.hook.pytest_runtest_protocol(item=items[request.case_id], nextitem=None)
-            self._send(Reply(suite.measurements.pop(request.case_id), str(suite.refusal) if suite.refusal else None))
+            refusal = str(suite.refusal) if suite.refusal else None
+            self._send(Reply(suite.measurements.pop(request.case_id), refusal, suite.controls.so_far(request.process)))
         return True
 
     def _send(self, message: Plan | Reply) -> None:

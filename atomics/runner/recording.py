@@ -1,5 +1,7 @@
 """A run while it is being measured."""
 
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import Self
 
 from atomics.errors import UserError
 from atomics.machine import software
-from atomics.model import Measurement, Params, Run
+from atomics.model import Measurement, Params, Run, Sample
 from atomics.protocol import Request
 from atomics.runner.process import Setup, Worker, WorkerLost
 
@@ -18,11 +20,12 @@ DISTURBED = "the threads never ran together, so the time misleads; measure on a 
 class Recording:
     """Plans on entry. A worker that is lost is replaced, and costs only the case that it was measuring."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, *, controlled: bool = True) -> None:
         for file in setup.selection.files:
             if not Path(file).exists():
                 raise UserError(f"{file}: no such bench file")
-        self._setup = setup
+        self._setup, self._controlled = setup, controlled
+        self._controls: dict[str, dict[int, Sample]] = defaultdict(dict)
         self._worker: Worker | None = None
         self._created = datetime.now(UTC).isoformat(timespec="seconds")
 
@@ -52,10 +55,10 @@ class Recording:
             raise UserError(f"no selected case can run here: {'; '.join(reasons)}")
 
     def measure(self, case_id: str, process: int) -> None:
-        """Add one process's sample. Every process does the work that the first one calibrated."""
+        """Add to one process's sample. Every process does the work that the first one calibrated."""
         known = self.measurements[case_id]
         try:
-            reply = self._running_worker().measure(Request(case_id, process, known.work))
+            reply = self._running_worker().measure(Request(case_id, process, known.work, self._controlled))
         except WorkerLost as lost:
             self._worker = None
             self.measurements[case_id] = Measurement(known.case, "failed", str(lost))
@@ -63,8 +66,14 @@ class Recording:
         if reply.refusal:
             raise UserError(reply.refusal)
         self.measurements[case_id] = _merged(known, reply.measurement)
+        for key, sample in reply.controls.items():
+            self._controls[key][process] = sample
         if reply.measurement.status == "failed":
             self.end_process()  # a fault can leave a CUDA context, or memory, unfit for the next case
+
+    def start_process(self) -> None:
+        with suppress(WorkerLost):  # the next case meets the cause again, and reports it
+            self._running_worker()
 
     def end_process(self) -> None:
         worker, self._worker = self._worker, None
@@ -80,8 +89,9 @@ class Recording:
         return Run(
             [finished(found) for found in self.measurements.values()],
             self.plan.hardware,
-            self.plan.environment,
-            settings,
+            self.plan.environment | {f"${name}": value for name, value in self._setup.variables.items()},
+            {"profile": self._setup.selection.profile, "command": self._setup.selection.as_command(), **settings},
+            {key: list(samples.values()) for key, samples in self._controls.items()},
             commit=software.commit(),
             created=self._created,
             partial=partial,
@@ -99,4 +109,15 @@ def _merged(known: Measurement, new: Measurement) -> Measurement:
     if new.status != "ok":
         return new
     warnings = list(dict.fromkeys(known.warnings + new.warnings))
-    return replace(new, samples=known.samples + new.samples, warnings=warnings)
+    samples = known.samples + new.samples
+    if known.samples and known.samples[-1].process == new.samples[0].process:
+        samples[-2:] = [_one_sample(*samples[-2:])]
+    return replace(new, samples=samples, warnings=warnings)
+
+
+def _one_sample(first: Sample, second: Sample) -> Sample:
+    """Two turns of one process."""
+    if first.disturbed != second.disturbed:
+        return second if first.disturbed else first
+    overlap = min(first.overlap, second.overlap) if first.overlap and second.overlap else first.overlap
+    return replace(first, rounds=first.rounds + second.rounds, overlap=overlap)

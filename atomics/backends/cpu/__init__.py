@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from atomics.backends.workload import Backend
+from atomics.backends.workload import Backend, Workload
 from atomics.machine import cpu
 from atomics.model import Case, Params
 
@@ -21,6 +21,13 @@ class CpuBackend(Backend):
         if int(case.params.get("threads") or 1) > most:
             return f"more than {most} CPU threads, which is {MOST_THREADS_PER_CORE} for each allowed core"
         return super().unsupported(case)
+
+    def control(self, key: str) -> Workload | None:
+        from atomics.backends.cpu.controls import CacheLine, Core
+
+        if key == "cache line" and len(cpu.allowed_cores()) > 1:
+            return CacheLine()
+        return Core() if key == "cpu" else None
 
     def environment(self) -> dict[str, str]:
         import llvmlite.binding as llvm

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from atomics.backends.cpu.clocks import elapsed_and_overlap
 from atomics.backends.cpu.compiler import load_kernel
-from atomics.backends.limits import LEAST_HOST_WORK
+from atomics.backends.limits import LEAST_HOST_WORK, host_controls
 from atomics.backends.placement import LINE
 from atomics.backends.workload import Workload
 from atomics.machine.cpu import allowed_cores
@@ -38,6 +38,7 @@ class TeamWorkload(Workload):
     def __init__(self, threads: int, body: int, job: list[int]) -> None:
         cores = allowed_cores()
         self.threads = threads
+        self.controls = host_controls(threads)
         self.job = np.array(job, np.int64)
         self._body = body
         self._cores = [cores[thread % len(cores)] for thread in range(threads)]

@@ -5,7 +5,7 @@ from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, ClassVar
 
-from atomics.backends.workload import Backend
+from atomics.backends.workload import Backend, Workload
 from atomics.errors import UserError
 from atomics.machine import gpu
 from atomics.model import Params
@@ -36,6 +36,13 @@ class CudaBackend(Backend):
 
     def all_threads(self, params: Params) -> int:
         return self.device.resident_threads
+
+    def control(self, key: str) -> Workload | None:
+        if key != "gpu" or self._obstacle:
+            return None
+        from atomics.backends.cuda.controls import Clock
+
+        return Clock(self.device)
 
     def hardware(self) -> dict[str, str]:
         return {"gpu": self.device.name}

@@ -17,7 +17,6 @@ from atomics.model import Code, Params
 
 BLOCK = 256
 LOCK_COUNT = 1 << 17  # desul's device lock table
-LEAST_ALIGNMENT, MOST_ALIGNMENT = 4 << 10, 2 << 20
 
 
 def compile_scatter(scatter: Scatter, architecture: int) -> Binary:
@@ -27,6 +26,7 @@ def compile_scatter(scatter: Scatter, architecture: int) -> Binary:
 
 
 class CudaAtomic(Workload):
+    controls = ("gpu",)
     target_seconds = limits.DEVICE_SECONDS
     timings_per_round = limits.DEVICE_TIMINGS_PER_ROUND
 

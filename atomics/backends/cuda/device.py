@@ -67,15 +67,18 @@ class Device:
         """Launch a kernel that runs for this long, unless `time` releases it."""
         self._released[0] = 0
         arguments = np.uintp(self._released.ctypes.data), np.uint64(seconds * 1e9)
-        load_kernel(self._support, "hold")((1,), (1,), arguments)
+        self.support("hold")((1,), (1,), arguments)
 
     def equal(self, left: Any, right: Any) -> bool:
         """Whether two arrays of one size hold the same bits."""
         words = left.nbytes // 4
         count = cupy.zeros(1, np.uint64)
         blocks = min(-(-words // 256), 4 * self.multiprocessors)
-        load_kernel(self._support, "count_equal")((blocks,), (256,), (left, right, np.uint64(words), count))
+        self.support("count_equal")((blocks,), (256,), (left, right, np.uint64(words), count))
         return bool(count.get()[0] == words)
+
+    def support(self, name: str) -> Any:
+        return load_kernel(self._support, name)
 
     @cached_property
     def _support(self) -> Binary:

@@ -57,6 +57,15 @@ def load_acquire(_: Any, pointer: Any) -> Any:
     return pointer.dtype(pointer), emit
 
 
+@intrinsic
+def store_release(_: Any, pointer: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        builder.store_atomic(values[1], values[0], "release", pointer.dtype.bitwidth // 8)
+        return context.get_dummy_value()
+
+    return types.void(pointer, pointer.dtype), emit
+
+
 def fence(order: str) -> Any:
     def typed(_: Any) -> Any:
         def emit(context: Any, builder: Any, _signature: Any, _values: Any) -> Any:

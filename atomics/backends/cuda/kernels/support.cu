@@ -1,4 +1,4 @@
-// Kernels that serve the timing and the checking. None of them is measured.
+// Kernels that serve the timing and the checking. None of them is a case.
 
 __device__ unsigned long long nanoseconds() {
   unsigned long long now;
@@ -21,4 +21,12 @@ extern "C" __global__ void count_equal(const unsigned* left, const unsigned* rig
   }
   for (int distance = 16; distance > 0; distance /= 2) count += __shfl_down_sync(~0u, count, distance);
   if (threadIdx.x % 32 == 0) atomicAdd(equal, (unsigned long long)count);
+}
+
+// The drift control. Written as assembly, so that no compiler shortens the chain.
+extern "C" __global__ void chain(unsigned* product, unsigned multiplier, unsigned steps) {
+  unsigned value = 1;
+#pragma unroll 1
+  for (unsigned step = 0; step < steps; ++step) asm volatile("mul.lo.u32 %0, %0, %1;" : "+r"(value) : "r"(multiplier));
+  *product = value;
 }

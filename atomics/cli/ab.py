@@ -1,0 +1,123 @@
+"""`atomics ab`."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from atomics.cli.judging import AllOption, DiffOption, JunitOption, StrictOption, ThresholdOption, check_junit, conclude
+from atomics.cli.options import DEFAULT_RESULTS, Format, FormatOption, ResultsOption
+from atomics.cli.progress import interrupt_on_termination, showing_progress
+from atomics.cli.selection import (
+    AxisOption,
+    DeviceOption,
+    FilesArgument,
+    KeywordOption,
+    KokkosOption,
+    ProfileName,
+    ProfileOption,
+    TimeoutOption,
+)
+from atomics.errors import UserError
+from atomics.protocol import Selection
+
+if TYPE_CHECKING:
+    from atomics.runner.process import Setup
+
+Python = Annotated[str | None, typer.Option(metavar="PYTHON", help="This side's interpreter.")]
+Variables = Annotated[list[str] | None, typer.Option(metavar="K=V", help="A variable for this side. Repeatable.")]
+Kokkos = Annotated[str | None, typer.Option(metavar="PREFIX", help="This side's Kokkos.")]
+Axes = Annotated[list[str] | None, typer.Option(metavar="NAME=V", help="This side's value of an axis. Repeatable.")]
+PairsOption = Annotated[int | None, typer.Option("--processes", min=1, help="For each side at first; 5 by default.")]
+BudgetOption = Annotated[
+    float, typer.Option("--budget", min=0, metavar="SECONDS", help="Measure undecided cases further until then.")
+]
+ApartOption = Annotated[bool, typer.Option("--apart", help="One process at a time, for a GPU in exclusive mode.")]
+SaveOption = Annotated[str | None, typer.Option("--save", metavar="LABEL", help="Save as LABEL-a and LABEL-b.")]
+
+
+def command(
+    files: FilesArgument = None,
+    a_python: Python = None,
+    b_python: Python = None,
+    a_env: Variables = None,
+    b_env: Variables = None,
+    a_kokkos: Kokkos = None,
+    b_kokkos: Kokkos = None,
+    a_axis: Axes = None,
+    b_axis: Axes = None,
+    keyword: KeywordOption = "",
+    axes: AxisOption = None,
+    profile: ProfileOption = ProfileName.default,
+    processes: PairsOption = None,
+    budget: BudgetOption = 120,
+    apart: ApartOption = False,
+    device: DeviceOption = None,
+    kokkos: KokkosOption = None,
+    timeout: TimeoutOption = 60,
+    threshold: ThresholdOption = None,
+    strict: StrictOption = False,
+    everything: AllOption = False,
+    diff: DiffOption = False,
+    junit: JunitOption = None,
+    save: SaveOption = None,
+    results: ResultsOption = DEFAULT_RESULTS,
+    format: FormatOption = Format.table,
+) -> int:
+    """Measure two sides in turns, then judge B against A. The exit codes are those of `compare`."""
+    from atomics.analysis.compare import compare
+    from atomics.analysis.margins import Margins
+    from atomics.runner.process import Setup
+    from atomics.runner.turns import FIRST_PAIRS, in_turns
+    from atomics.store.saving import Destination
+
+    margins = Margins.chosen(threshold, Path.cwd())
+    check_junit(junit)
+    destinations = [Destination(results, f"{save}-{side}") for side in "ab"] if save else []
+    for destination in destinations:
+        destination.check()
+    shared = Setup(Selection(files or [], keyword, axes or [], profile.value, device, kokkos), timeout)
+    a, b = _side(shared, "a", a_python, a_env, a_kokkos, a_axis), _side(shared, "b", b_python, b_env, b_kokkos, b_axis)
+    varied = _assignments("--a-axis", a_axis).keys()
+    if varied != _assignments("--b-axis", b_axis).keys():
+        raise UserError("--a-axis and --b-axis must name the same axes")
+    if (a.selection.kokkos is None) != (b.selection.kokkos is None):
+        raise UserError("--a-kokkos and --b-kokkos: give both, or one and --kokkos")
+
+    interrupt_on_termination()
+    interrupted = False
+    with in_turns(a, b, varied, apart=apart) as turns:
+        try:
+            with showing_progress(None) as progress:
+                turns.measure(processes or FIRST_PAIRS, budget, margins, progress)
+        except KeyboardInterrupt:
+            interrupted = True
+    runs = turns.as_runs(partial=interrupted)
+    for destination, run in zip(destinations, runs, strict=False):
+        if any(each.samples for each in run.measurements):
+            print(f"saved {destination.save(run)}", file=sys.stderr)
+    comparison = compare(*runs, margins, fail_on_inconclusive=strict)
+    status = conclude(comparison, format, everything=everything, diff=diff, junit=junit)
+    return 130 if interrupted else status
+
+
+def _side(
+    shared: "Setup", name: str, python: str | None, env: list[str] | None, kokkos: str | None, axes: list[str] | None
+) -> "Setup":
+    own = _assignments(f"--{name}-axis", axes)
+    if twice := own.keys() & {axis.partition("=")[0] for axis in shared.selection.axes}:
+        raise UserError(f"--{name}-axis {min(twice)}: it is also given to --axis")
+    selection = replace(
+        shared.selection, axes=[*shared.selection.axes, *(axes or [])], kokkos=kokkos or shared.selection.kokkos
+    )
+    variables = _assignments(f"--{name}-env", env)
+    return replace(shared, selection=selection, python=python or shared.python, variables=variables)
+
+
+def _assignments(flag: str, texts: list[str] | None) -> dict[str, str]:
+    for text in texts or []:
+        if text.find("=") < 1:
+            raise UserError(f"{flag} {text}: expected NAME=VALUE")
+    return dict(text.split("=", 1) for text in texts or [])

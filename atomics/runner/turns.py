@@ -1,0 +1,152 @@
+"""Two sides, measured in turns on equal work."""
+
+import random
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from os.path import commonprefix
+from time import monotonic
+from uuid import uuid4
+
+from atomics.analysis.compare import compare
+from atomics.analysis.margins import Margins
+from atomics.errors import UserError
+from atomics.model import Case, Params, Run
+from atomics.runner.process import Setup
+from atomics.runner.recording import Recording
+from atomics.runner.schedule import Progress
+
+FIRST_PAIRS = 5
+LOOKS = 6  # the verdicts are taken at most so many times, and the false-alarm rate is shared between them
+GROWTH = 1.5  # in processes, from one look to the next
+MOST_TURNS = 4
+TURNS_SECONDS = 1.0  # about what starting a pair of processes costs, so further turns are worth it until then
+LONGEST_TIMING = 0.03
+SHORTEST_TRUE_TIMING = 1e-4  # below it a launch or a barrier is over 3% of the time
+
+
+@contextmanager
+def in_turns(a: Setup, b: Setup, varied: Collection[str] = (), *, apart: bool = False) -> Iterator["Turns"]:
+    """`varied` names the axes on which the sides differ. With `apart`, only one worker lives at a time."""
+    with Recording(a, controlled=False) as first:
+        if apart:
+            first.end_process()
+        with Recording(b, controlled=False) as second:
+            if apart:
+                second.end_process()
+            first.require_runnable()
+            yield Turns(first, second, varied, apart=apart)
+
+
+class Turns:
+    def __init__(self, a: Recording, b: Recording, varied: Collection[str], *, apart: bool) -> None:
+        self._sides, self._apart = (a, b), apart
+        self._settings: Params = {"pairing": uuid4().hex, "looks": LOOKS}
+        self._random = random.Random()
+        self._processes = 0
+        first, second = (_by_job(side, varied) for side in self._sides)
+        twins = [(first[job], second[job]) for job in first if job in second]
+        self._twins = {_joint_id(*twin): twin for twin in twins}
+        if not self._live(self._twins):
+            raise UserError("no case can run on both sides; `atomics list` shows what each selects")
+
+    def measure(self, first_pairs: int, seconds: float, margins: Margins, progress: Progress) -> None:
+        """The first pairs of processes measure every case. Later ones take the undecided, while the time lasts."""
+        deadline, cases, goal = monotonic() + seconds, self._live(self._twins), first_pairs
+        self._agree_on_work(cases)
+        for look in range(LOOKS):
+            while self._processes < goal and (look == 0 or monotonic() < deadline):
+                self._pair_of_processes(cases, progress)
+            findings = compare(*self.as_runs(), margins).findings
+            still_open = {finding.id for finding in findings if finding.verdict == "inconclusive"}
+            cases = self._live(case for case in cases if case in still_open)
+            if not cases or monotonic() >= deadline:
+                return
+            goal = max(goal + 1, round(goal * GROWTH))
+
+    def as_runs(self, *, partial: bool = False) -> tuple[Run, Run]:
+        """Twins share one id, so that the two runs compare case by case."""
+        runs = [side.as_run(self._settings | {"processes": self._processes}, partial=partial) for side in self._sides]
+        for number, run in enumerate(runs):
+            ids = {twin[number]: joint for joint, twin in self._twins.items()}
+            run.name = "AB"[number]
+            run.measurements = [
+                replace(each, case=replace(each.case, id=ids.get(each.case.id, each.case.id)))
+                for each in run.measurements
+            ]
+        return runs[0], runs[1]
+
+    def _live(self, cases: Iterable[str]) -> list[str]:
+        a, b = (set(side.runnable()) for side in self._sides)
+        return [case for case in cases if self._twins[case][0] in a and self._twins[case][1] in b]
+
+    def _agree_on_work(self, cases: list[str]) -> None:
+        """Each side calibrates, and both then do the larger work, as far as the slower one can afford it."""
+        for number, side in enumerate(self._sides):
+            for case in cases:
+                side.measure(self._twins[case][number], 0)
+            if self._apart:
+                side.end_process()
+        for case in self._live(cases):
+            found = [side.measurements[own] for side, own in zip(self._sides, self._twins[case], strict=True)]
+            works = [each.work for each in found if each.work]
+            if len(works) == 2:  # a plain pytest-benchmark test sizes itself
+                costs = [(each.seconds or 0) * int(each.case.params.get("threads") or 1) for each in found]
+                work = min(works)
+                while 2 * work <= max(works) and 2 * work * max(costs) <= LONGEST_TIMING:
+                    work *= 2
+                for each, cost, own in zip(found, costs, works, strict=True):
+                    each.work = work
+                    if work < own and work * cost < SHORTEST_TRUE_TIMING:
+                        each.warnings.append("on equal work the faster side is so brief that fixed costs add to its time")
+            for each in found:
+                each.samples = []
+
+    def _pair_of_processes(self, cases: list[str], progress: Progress) -> None:
+        order = [0, 1]
+        if self._apart:
+            self._random.shuffle(order)
+            for number in order:
+                for case in self._live(cases):
+                    self._take(case, number, progress)
+                self._sides[number].end_process()
+        else:
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(Recording.start_process, self._sides))
+                deadline = monotonic() + TURNS_SECONDS
+                for _ in range(MOST_TURNS):
+                    for case in self._live(cases):
+                        self._random.shuffle(order)
+                        for number in order:
+                            self._take(case, number, progress)
+                    if monotonic() > deadline:
+                        break
+                list(pool.map(Recording.end_process, self._sides))
+        self._processes += 1
+
+    def _take(self, case: str, number: int, progress: Progress) -> None:
+        progress(self._processes, 0, case)
+        self._sides[number].measure(self._twins[case][number], self._processes)
+
+
+def _by_job(side: Recording, varied: Collection[str]) -> dict[object, str]:
+    def job(case: Case) -> object:
+        return (case.family, repr({k: v for k, v in case.params.items() if k not in varied})) if varied else case.id
+
+    jobs = {job(each.case): each.case.id for each in side.measurements.values()}
+    if len(jobs) < len(side.measurements):
+        raise UserError(f"give {', '.join(varied)} one value on each side")
+    return jobs
+
+
+def _joint_id(first: str, second: str) -> str:
+    """Such as atomic[cpu-native/cas-add]."""
+    if first == second:
+        return first
+    family, _, _ = first.partition("[")
+    left, right = (text.partition("[")[2].removesuffix("]").split("-") for text in (first, second))
+    start = len(commonprefix([left, right]))
+    end = len(commonprefix([left[start:][::-1], right[start:][::-1]]))
+    middle = "/".join("-".join(words[start : len(words) - end]) or "default" for words in (left, right))
+    return f"{family}[{'-'.join([*left[:start], middle, *left[len(left) - end :]])}]"
