@@ -3,11 +3,15 @@ import math
 from dataclasses import replace
 
 import pytest
-from builders import HARDWARE, run_atomics, run_of, timed, untimed, written
+from builders import HARDWARE, run_atomics, run_of, samples, timed, untimed, written
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
 
 from atomics.analysis.compare import compare
-from atomics.analysis.statistics import estimate_ratio
+from atomics.analysis.margins import Margins
+from atomics.analysis.statistics import independent, paired
+from atomics.errors import UserError
 from atomics.report.comparisons import print_comparison
 
 
@@ -34,7 +38,9 @@ def disturbed(measurement):
         (untimed(), timed(), "added", 0),
         (untimed(), untimed(), "incomparable", 0),
         (untimed(), None, "incomparable", 0),
-        (timed(processes=1), timed(seconds=1.2e-8, processes=1), "same", 0),
+        (timed(processes=1), timed(seconds=1.2e-8, processes=1), "inconclusive", 0),
+        (timed(), timed(seconds=1.2e-8, processes=1), "inconclusive", 0),
+        (timed(processes=1), timed(processes=1), "same", 0),
         (timed(processes=1), timed(seconds=2e-8, processes=1), "slower", 1),
         (timed(mechanism="native"), timed(mechanism="cas"), "same", 1),
         (timed(mechanism="native"), timed(mechanism="unknown"), "same", 0),
@@ -59,12 +65,19 @@ def test_slower_wins_over_missing():
     assert compare(run_of(timed(), timed("gone")), run_of(timed(seconds=2e-8))).exit_code == 1
 
 
-def test_the_interval_is_students_and_inverts_with_the_sides():
+def test_the_interval_is_students():
     base, new = [1.0, 1.1, 0.9, 1.05], [2.0, 2.3, 1.9]
     expected = stats.ttest_ind([*map(math.log, new)], [*map(math.log, base)]).confidence_interval(0.99)
-    forward, backward = estimate_ratio(base, new, 0.01), estimate_ratio(new, base, 0.01)
-    assert (forward.low, forward.high) == pytest.approx([math.exp(limit) for limit in expected])
-    assert (backward.ratio, backward.low) == pytest.approx((1 / forward.ratio, 1 / forward.high))
+    assert independent(base, new).interval(0.01) == pytest.approx([math.exp(limit) for limit in expected])
+    expected = stats.ttest_rel([*map(math.log, new)], [*map(math.log, base[:3])]).confidence_interval(0.99)
+    assert paired(base[:3], new).interval(0.01) == pytest.approx([math.exp(limit) for limit in expected])
+
+
+def test_many_processes_are_trimmed_as_in_yuens_test():
+    base, new = ([each.seconds for each in samples(level, 10, 0.2, seed=level)] for level in (1, 2))
+    expected = stats.ttest_ind([*map(math.log, new)], [*map(math.log, base)], trim=0.2)
+    found = independent(base, new)
+    assert (found.shift / found.error, found.freedom) == pytest.approx((expected.statistic, expected.df))
 
 
 def test_one_regression_is_found_among_hundreds_of_noisy_cases():
@@ -94,3 +107,68 @@ def test_the_command_gives_json_evidence_and_obeys_the_threshold(tmp_path):
     assert run_atomics("compare", base, new, "--threshold", 40.5).returncode == 0
     refused = run_atomics("compare", base, new, "--threshold", "nan")
     assert (refused.returncode, refused.stderr.count("\n"), "--threshold" in refused.stderr) == (2, 1, True)
+
+
+def controlled(seconds, control):
+    return run_of(replace(timed(seconds=seconds), controls=["cpu"]), controls={"cpu": samples(control)})
+
+
+@pytest.mark.parametrize(
+    ("case", "control", "verdict"),
+    [(1.3, 1, "slower"), (1.3, 1.3, "inconclusive"), (2.6, 1.3, "slower"), (1, 0.7, "inconclusive"), (1, 1, "same")],
+)
+def test_a_control_excuses_a_change_and_never_invents_one(case, control, verdict):
+    (finding,) = compare(controlled(1, 1), controlled(case, control)).findings
+    assert (finding.verdict, finding.ratio) == (verdict, pytest.approx(case, rel=0.02))
+    assert any("control moved" in line for line in finding.evidence) == (verdict == "inconclusive")
+
+
+def test_pairing_cancels_drift_only_between_the_runs_of_one_ab():
+    base = timed(noise=0.3)
+    new = replace(base, samples=[replace(each, rounds=[1.2 * each.seconds]) for each in base.samples])
+    for pairing, verdict in (("x", "slower"), ("y", "inconclusive")):
+        sides = run_of(base, settings={"pairing": "x"}), run_of(new, settings={"pairing": pairing})
+        assert compare(*sides).findings[0].verdict == verdict
+
+
+def test_an_inconclusive_case_says_what_would_settle_it_and_can_fail():
+    sides = run_of(timed(noise=0.08, processes=3)), run_of(timed(seconds=1.2e-8, noise=0.08, processes=3))
+    assert "--processes should settle it" in compare(*sides).findings[0].next_step
+    assert (compare(*sides).exit_code, compare(*sides, fail_on_inconclusive=True).exit_code) == (0, 3)
+
+
+def test_margins_come_from_the_nearest_pyproject_unless_a_threshold_is_given(tmp_path):
+    text = '[tool.atomics.margins]\r\n"*" = 2.5\r\n"atomic[cpu-*" = 30\r\n'
+    (tmp_path / "pyproject.toml").write_text(text, "utf-8-sig")
+    margins = Margins.chosen(None, tmp_path / "below")
+    assert (margins.of("atomic[cpu-lock]"), margins.of("atomic[cuda-lock]")) == (0.3, 0.025)
+    assert Margins.chosen(10, tmp_path).of("atomic[cpu-lock]") == 0.1
+    sides = (run_of(timed("atomic[cpu-lock]", seconds), timed("other", seconds)) for seconds in (1, 1.2))
+    assert [each.verdict for each in compare(*sides, margins).findings] == ["same", "slower"]
+
+
+@pytest.mark.parametrize("text", ["margins = 5", "margin = 5", 'margins = {a = "5%"}', "margins = {a = -1}", "= ="])
+def test_wrong_margins_are_refused(tmp_path, text):
+    (tmp_path / "pyproject.toml").write_text(f"[tool.atomics]\n{text}")
+    with pytest.raises(UserError, match=r"pyproject\.toml"):
+        Margins.chosen(None, tmp_path)
+
+
+SIDE = st.lists(st.tuples(st.floats(0.5, 2), st.integers(1, 12), st.integers(0, 99)), min_size=3, max_size=3)
+
+
+def generated(side, unit=1.0, order=1):
+    cases = [timed(f"c{n}", unit * s, processes=p, noise=0.05, seed=seed) for n, (s, p, seed) in enumerate(side)]
+    return run_of(*(replace(each, samples=each.samples[::order]) for each in cases[::order]))
+
+
+@settings(derandomize=True, deadline=None)
+@given(SIDE, SIDE)
+def test_swapping_sides_inverts_and_units_and_order_change_nothing(base, new):
+    forward = compare(generated(base), generated(new)).findings
+    backward = compare(generated(new), generated(base)).findings
+    restated = compare(generated(base, 1e-9, -1), generated(new, 1e-9)).findings[::-1]
+    for first, swapped, same in zip(forward, backward, restated, strict=True):
+        assert swapped.verdict == {"slower": "faster", "faster": "slower"}.get(first.verdict, first.verdict)
+        assert (swapped.ratio, swapped.low) == pytest.approx((1 / first.ratio, first.high and 1 / first.high))
+        assert (same.id, same.verdict, same.ratio) == (first.id, first.verdict, pytest.approx(first.ratio))

@@ -50,7 +50,7 @@ def command(
     destination.check()
     interrupt_on_termination()
     interrupted = False
-    with Recording(Setup(selection, timeout)) as recording:
+    with Recording(Setup(selection, timeout), at_once=processes - 1) as recording:
         recording.require_runnable()
         try:
             with showing_progress(processes) as progress:

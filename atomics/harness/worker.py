@@ -1,6 +1,6 @@
 """A fresh pytest process that measures the cases which the runner names, one at a time.
 
-Usage: python -m atomics.harness.worker READ_FD WRITE_FD
+Usage: python -m atomics.harness.worker READ_FD WRITE_FD [MODULE_TO_PRELOAD]...
 """
 
 import os
@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 from collections.abc import Generator
+from importlib import import_module
 from pathlib import Path
 from queue import SimpleQueue
 from typing import BinaryIO
@@ -99,9 +100,12 @@ def _listen(descriptor: int, inbox: SimpleQueue[bytes]) -> None:
 
 
 def main() -> None:
-    reading, writing = map(int, sys.argv[1:])
+    reading, writing = map(int, sys.argv[1:3])
     inbox: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(reading, inbox), daemon=True).start()
+    for module in sys.argv[3:]:
+        import_module(module)
+    os.write(writing, b"idle\n")
     selection = msgspec.json.decode(inbox.get(), type=Selection)
     with os.fdopen(writing, "wb") as outbox:
         pytest.main(_pytest_arguments(selection), plugins=[plugin, Server(inbox, outbox)])

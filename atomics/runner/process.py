@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -37,15 +37,17 @@ class WorkerLost(Exception):
 
 
 class Worker:
-    def __init__(self, setup: Setup) -> None:
-        self._timeout = setup.timeout
+    """It starts at once, imports `preload` besides its own modules, and then waits to be asked for a plan."""
+
+    def __init__(self, setup: Setup, preload: Sequence[str] = ()) -> None:
+        self._selection, self._timeout = setup.selection, setup.timeout
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         (their_input, our_output), (our_input, their_output) = os.pipe(), os.pipe()
         self._output, self._input = os.fdopen(our_output, "wb", buffering=0), os.fdopen(our_input, "rb")
         variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
         try:
             self._process = subprocess.Popen(
-                [setup.python, "-P", "-m", "atomics.harness.worker", str(their_input), str(their_output)],
+                [setup.python, "-P", "-m", "atomics.harness.worker", str(their_input), str(their_output), *preload],
                 env={**variables, **setup.variables, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
@@ -58,10 +60,16 @@ class Worker:
         finally:
             os.close(their_input)
             os.close(their_output)
-        self.plan = self._ask(setup.selection, Plan, PLAN_SECONDS)
-        if self.plan.refusal:
+
+    def wait_until_idle(self) -> None:
+        self._receive(PLAN_SECONDS)
+
+    def plan(self) -> Plan:
+        plan = self._ask(self._selection, Plan, PLAN_SECONDS)
+        if plan.refusal:
             self.kill()
-            raise UserError(self.plan.refusal)
+            raise UserError(plan.refusal)
+        return plan
 
     @property
     def ended(self) -> bool:
@@ -85,9 +93,12 @@ class Worker:
             stream.close()
 
     def _ask(self, question: Selection | Request, answer: type[Message], seconds: float) -> Message:
+        with suppress(BrokenPipeError):
+            self._output.write(msgspec.json.encode(question) + b"\n")
+        return msgspec.json.decode(self._receive(seconds), type=answer)
+
+    def _receive(self, seconds: float) -> bytes:
         try:
-            with suppress(BrokenPipeError):
-                self._output.write(msgspec.json.encode(question) + b"\n")
             poller = select.poll()
             poller.register(self._input)
             if not poller.poll(1000 * seconds):
@@ -95,7 +106,7 @@ class Worker:
             line = self._input.readline()
             if not line.endswith(b"\n"):
                 raise WorkerLost(self._cause_of_death())
-            return msgspec.json.decode(line, type=answer)
+            return line
         except BaseException:
             self.kill()
             raise

@@ -9,29 +9,37 @@ from types import TracebackType
 from typing import Self
 
 from atomics.errors import UserError
-from atomics.machine import software
+from atomics.machine import cpu, software
 from atomics.model import Measurement, Params, Run, Sample
 from atomics.protocol import Request
 from atomics.runner.process import Setup, Worker, WorkerLost
 
+MOST_AT_ONCE = 8
 DISTURBED = "the threads never ran together, so the time misleads; measure on a quieter machine"
 
 
 class Recording:
-    """Plans on entry. A worker that is lost is replaced, and costs only the case that it was measuring."""
+    """Plans on entry. A worker that is lost is replaced, and costs only the case that it was measuring.
 
-    def __init__(self, setup: Setup, *, controlled: bool = True) -> None:
+    Later workers start `at_once` at a time, between timings, and sleep until their turn.
+    """
+
+    def __init__(self, setup: Setup, *, controlled: bool = True, at_once: int = 1) -> None:
         for file in setup.selection.files:
             if not Path(file).exists():
                 raise UserError(f"{file}: no such bench file")
         self._setup, self._controlled = setup, controlled
         self._controls: dict[str, dict[int, Sample]] = defaultdict(dict)
         self._worker: Worker | None = None
+        self._at_once = max(1, min(at_once, MOST_AT_ONCE, len(cpu.allowed_cores())))
+        self._waiting: list[Worker] = []
         self._created = datetime.now(UTC).isoformat(timespec="seconds")
 
     def __enter__(self) -> Self:
         try:
-            self.plan = self._running_worker().plan
+            self._worker = Worker(self._setup)
+            self._worker.wait_until_idle()
+            self.plan = self._worker.plan()
         except WorkerLost as lost:
             raise UserError(f"cannot collect the benches with {self._setup.python}: {lost}") from lost
         self.measurements = {planned.case.id: planned for planned in self.plan.cases}
@@ -45,6 +53,8 @@ class Recording:
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self.end_process()
+        for worker in self._waiting:
+            worker.kill()
 
     def runnable(self) -> list[str]:
         return [case_id for case_id, found in self.measurements.items() if found.status == "ok"]
@@ -98,7 +108,16 @@ class Recording:
         )
 
     def _running_worker(self) -> Worker:
-        self._worker = self._worker or Worker(self._setup)
+        if self._worker is None:
+            if not self._waiting:
+                preload = ["cupy"] if "cupy" in self.plan.environment else ["numpy"]
+                batch = [Worker(self._setup, preload) for _ in range(self._at_once)]
+                for worker in batch:
+                    worker.wait_until_idle()
+                    self._waiting.append(worker)
+            worker = self._waiting.pop()
+            worker.plan()
+            self._worker = worker
         return self._worker
 
 

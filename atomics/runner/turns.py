@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from os.path import commonprefix
+from itertools import takewhile
 from time import monotonic
 from uuid import uuid4
 
 from atomics.analysis.compare import compare
 from atomics.analysis.margins import Margins
 from atomics.errors import UserError
+from atomics.machine.cpu import allowed_cores
 from atomics.model import Case, Params, Run
 from atomics.runner.process import Setup
 from atomics.runner.recording import Recording
@@ -24,15 +25,17 @@ MOST_TURNS = 4
 TURNS_SECONDS = 1.0  # about what starting a pair of processes costs, so further turns are worth it until then
 LONGEST_TIMING = 0.03
 SHORTEST_TRUE_TIMING = 1e-4  # below it a launch or a barrier is over 3% of the time
+TOO_BRIEF = "on equal work the faster side is so brief that fixed costs add to its time"
 
 
 @contextmanager
 def in_turns(a: Setup, b: Setup, varied: Collection[str] = (), *, apart: bool = False) -> Iterator["Turns"]:
     """`varied` names the axes on which the sides differ. With `apart`, only one worker lives at a time."""
-    with Recording(a, controlled=False) as first:
+    at_once = min(FIRST_PAIRS - 1, len(allowed_cores()) // 2)
+    with Recording(a, controlled=False, at_once=at_once) as first:
         if apart:
             first.end_process()
-        with Recording(b, controlled=False) as second:
+        with Recording(b, controlled=False, at_once=at_once) as second:
             if apart:
                 second.end_process()
             first.require_runnable()
@@ -99,7 +102,7 @@ class Turns:
                 for each, cost, own in zip(found, costs, works, strict=True):
                     each.work = work
                     if work < own and work * cost < SHORTEST_TRUE_TIMING:
-                        each.warnings.append("on equal work the faster side is so brief that fixed costs add to its time")
+                        each.warnings.append(TOO_BRIEF)
             for each in found:
                 each.samples = []
 
@@ -146,7 +149,11 @@ def _joint_id(first: str, second: str) -> str:
         return first
     family, _, _ = first.partition("[")
     left, right = (text.partition("[")[2].removesuffix("]").split("-") for text in (first, second))
-    start = len(commonprefix([left, right]))
-    end = len(commonprefix([left[start:][::-1], right[start:][::-1]]))
+    start = _shared_words(left, right)
+    end = _shared_words(left[start:][::-1], right[start:][::-1])
     middle = "/".join("-".join(words[start : len(words) - end]) or "default" for words in (left, right))
     return f"{family}[{'-'.join([*left[:start], middle, *left[len(left) - end :]])}]"
+
+
+def _shared_words(left: list[str], right: list[str]) -> int:
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(left, right, strict=False))))

@@ -11,7 +11,16 @@ MOST_THREADS_PER_CORE = 16
 
 
 class CpuBackend(Backend):
-    workloads: ClassVar[dict[str, str]] = {"atomic": "atomics.backends.cpu.atomic:CpuAtomic"}
+    workloads: ClassVar[dict[str, str]] = {
+        "atomic": "atomics.backends.cpu.atomic:CpuAtomic",
+        "fence": "atomics.backends.cpu.fence:CpuFence",
+        "host_memory": "atomics.backends.cpu.memory:HostMemory",
+        "tool": "atomics.backends.cpu.tool_cost:ToolCost",
+        "reserve": "atomics.backends.cpu.reserve:CpuReserve",
+        "counter": "atomics.backends.cpu.counter:CpuCounter",
+        "handle": "atomics.backends.cpu.handle:HandleCopy",
+        "sampler": "atomics.backends.cpu.sampler:CpuSampler",
+    }
 
     def all_threads(self, params: Params) -> int:
         return len(cpu.allowed_cores())

@@ -18,6 +18,13 @@ class CudaBackend(Backend):
     workloads: ClassVar[dict[str, str]] = {
         "atomic": "atomics.backends.cuda.atomic:CudaAtomic",
         "alloc": "atomics.backends.cuda.alloc:CudaAlloc",
+        "launch": "atomics.backends.cuda.launch:CudaLaunch",
+        "host_memory": "atomics.backends.cuda.pinned:PinnedMemory",
+        "reserve": "atomics.backends.cuda.reserve:CudaReserve",
+        "counter": "atomics.backends.cuda.counter:CudaCounter",
+        "spgemm": "atomics.backends.cuda.spgemm:Spgemm",
+        "kokkos_malloc": "atomics.backends.cuda.kokkos_malloc:KokkosMalloc",
+        "sampler": "atomics.backends.cuda.sampler:CudaSampler",
     }
 
     def __init__(self, number: int | None = None) -> None:

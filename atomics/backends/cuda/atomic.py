@@ -72,7 +72,9 @@ class CudaAtomic(Workload):
             self.indices = _repeated(self.scatter.index_stream(), operations)
             self.values = _repeated(self.scatter.value_stream(), operations)
         self.slots = self._placement.within(self._arena, self._arena.data.ptr, self.scatter.slots)
-        self.slots.data.memset_async(0, self.slots.nbytes, self.device.stream)
+        self.device.empty_cache()
+        for warm in (self.slots, self._locks):
+            warm.data.memset_async(0, warm.nbytes, self.device.stream)
 
     def run(self, work: int) -> float:
         counts = np.uint32(self.threads), np.uint32(work * self.threads)

@@ -24,6 +24,7 @@ class Device:
         self.multiprocessors: int = properties["multiProcessorCount"]
         self.resident_threads: int = self.multiprocessors * properties["maxThreadsPerMultiProcessor"]
         self.total_bytes: int = properties["totalGlobalMem"]
+        self.cache_bytes: int = properties["l2CacheSize"]
         self.has_memory_pools = bool(runtime.deviceGetAttribute(runtime.cudaDevAttrMemoryPoolsSupported, number))
         self.stream = cupy.cuda.Stream(non_blocking=True)
         self.stream.use()  # for all work from here on, CuPy's own included
@@ -69,6 +70,14 @@ class Device:
         arguments = np.uintp(self._released.ctypes.data), np.uint64(seconds * 1e9)
         self.support("hold")((1,), (1,), arguments)
 
+    def empty_cache(self) -> None:
+        """Fill L2 with clean lines of nothing.
+
+        How much of an input of about L2's size stays cached depends on its physical pages, and so on the process.
+        """
+        arguments = self._ballast, np.uint64(self._ballast.nbytes // 16)
+        self.support("read_all")((8 * self.multiprocessors,), (256,), arguments)
+
     def equal(self, left: Any, right: Any) -> bool:
         """Whether two arrays of one size hold the same bits."""
         words = left.nbytes // 4
@@ -83,6 +92,12 @@ class Device:
     @cached_property
     def _support(self) -> Binary:
         return compile_source(kernel_source("support.cu"), self.architecture)
+
+    @cached_property
+    def _ballast(self) -> Any:
+        memory = cupy.empty(3 * self.cache_bytes, np.uint8)
+        memory.data.memset_async(0, memory.nbytes, self.stream)
+        return memory
 
     @cached_property
     def _events(self) -> tuple[Any, Any]:

@@ -30,3 +30,10 @@ extern "C" __global__ void chain(unsigned* product, unsigned multiplier, unsigne
   for (unsigned step = 0; step < steps; ++step) asm volatile("mul.lo.u32 %0, %0, %1;" : "+r"(value) : "r"(multiplier));
   *product = value;
 }
+
+extern "C" __global__ void read_all(int4* zeros, unsigned long long count) {
+  for (unsigned long long i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) {
+    const int4 four = zeros[i];
+    if (four.x | four.y | four.z | four.w) zeros[i].x = 0;  // never, but the compiler cannot know
+  }
+}

@@ -73,7 +73,27 @@ std::vector<int64_t> launch(Kokkos::Cuda space, const Job<typename Tag::type>& j
     Kokkos::parallel_for("atomics::scatter", threads, device_loop<Tag, Used>{job});
   })};
 }
+
+struct read_all {
+  int* zeros;
+  KOKKOS_FUNCTION void operator()(int i) const {
+    if (zeros[i]) zeros[i] = 0;
+  }
+};
+
+// As our own CUDA backend does, so that the inputs always come from memory.
+template <class Ballast>
+void empty_cache(Kokkos::Cuda space, Ballast& ballast) {
+  int bytes = 0;
+  cudaDeviceGetAttribute(&bytes, cudaDevAttrL2CacheSize, space.cuda_device());
+  if (!ballast.size()) ballast = Ballast("atomics::ballast", 3 * size_t(bytes) / sizeof(int));
+  const Kokkos::RangePolicy<Kokkos::Cuda> all(space, 0, ballast.size());
+  Kokkos::parallel_for("atomics::empty_cache", all, read_all{ballast.data()});
+}
 #endif
+
+template <class Space, class Ballast>
+void empty_cache(Space, Ballast&) {}
 
 template <class Space, class Tag, bool Used>
 class ScatterBench : public Bench {
@@ -87,7 +107,7 @@ class ScatterBench : public Bench {
   std::vector<int> index_stream;
   std::vector<T> value_stream, initial;
   Array<T> arena, values;
-  Array<int> indices;
+  Array<int> indices, ballast;
   Array<uint64_t> tallies;
 
   template <class Item>
@@ -123,6 +143,7 @@ class ScatterBench : public Bench {
       values = repeated(value_stream, inputs);
     }
     const auto slots = Kokkos::subview(arena, std::make_pair(offset, offset + slot_count));
+    empty_cache(Space(), ballast);
     Kokkos::deep_copy(slots, Borrowed<T>(initial.data(), slot_count));
     const Job<T> job{slots.data(), indices.data(), values.data(), tallies.data(), threads, work, period - 1};
     channel.reply(launch<Tag, Used>(Space(), job));
