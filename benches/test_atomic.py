@@ -1,4 +1,4 @@
-"""`slots[index] += value` with random indices: the hardware's instruction, a CAS loop, and a lock table."""
+"""`slots[index] op= value`: the hardware's instruction, a CAS loop, and a lock table."""
 
 from collections.abc import Callable
 
@@ -10,10 +10,16 @@ DTYPES = ("int32", "int64", "float32", "float64", "complex128")
 COMMON = ("int32", "float64")
 SLOTS = (1, 32, 1024, 1 << 20)
 ALL_SLOTS = (1, 4, 32, 256, 1024, 1 << 14, 1 << 17, 1 << 20, 1 << 23)
+OPS = ("add", "sub", "min", "max", "increment", "exchange")
+RESULTS = ("discarded", "used")
+SCOPES = ("block", "device", "system")
+ORDERS = ("relaxed", "acq_rel", "seq_cst")
 FEW = 4096  # GPU threads at which even one locked slot takes milliseconds
 
 cpu = {"backend": "cpu", "strategy": STRATEGIES, "op": "add"}
 cuda = {"backend": "cuda", "strategy": STRATEGIES, "op": "add"}
+on_cpu = {"backend": "cpu", "strategy": ("native", "cas"), "threads": "all"}
+on_cuda = {"backend": "cuda", "strategy": ("native", "cas")}
 
 
 @atomic.sweep("quick", **cpu, dtype=(*COMMON, "complex128"), threads=(1, "all"), slots=(1, 1024))
@@ -22,11 +28,20 @@ cuda = {"backend": "cuda", "strategy": STRATEGIES, "op": "add"}
 @atomic.sweep("default", **cpu, dtype=COMMON, threads="all", slots=SLOTS)
 @atomic.sweep("full", **cpu, dtype=DTYPES, threads="each", slots=SLOTS)
 @atomic.sweep("full", **cpu, dtype=COMMON, threads="all", slots=ALL_SLOTS)
+@atomic.sweep("full", **on_cpu, op=OPS, dtype=COMMON, slots=1, result=RESULTS)
+@atomic.sweep("full", **on_cpu, op="add", dtype="int32", slots=1, order=ORDERS)
+@atomic.sweep("full", **on_cpu, op="add", dtype="int32", slots=16, indices="own", layout=("packed", "padded"))
+@atomic.sweep("full", **cpu, dtype=COMMON, threads="all", slots=SLOTS[1:], indices="skewed")
 @atomic.sweep("quick", **cuda, dtype=(*COMMON, "complex128"), threads=FEW, slots=(1, 1024))
 @atomic.sweep("default", **cuda, dtype=DTYPES, threads=FEW, slots=(1, 1024))
 @atomic.sweep("default", **cuda, dtype=COMMON, threads=(FEW, "all"), slots=SLOTS)
 @atomic.sweep("default", **cuda, dtype="float64", threads=(256, 1024, 16384), slots=1)
 @atomic.sweep("default", **cuda, dtype="int64", threads=(1024, 24576), slots=1)
 @atomic.sweep("full", **cuda, dtype=DTYPES, threads=(FEW, "all"), slots=ALL_SLOTS)
+@atomic.sweep("full", **on_cuda, op=OPS, dtype=COMMON, threads=FEW, slots=(1, 1024), result=RESULTS)
+@atomic.sweep("full", **on_cuda, op="add", dtype="int32", threads=FEW, slots=1024, order=ORDERS, scope=SCOPES[1:])
+@atomic.sweep("full", **on_cuda, op="add", dtype="int32", threads=256, slots=1024, order=ORDERS, scope=SCOPES)
+@atomic.sweep("full", **on_cuda, op="add", dtype=DTYPES[:4], threads=FEW, slots=(1, 1024), memory="shared")
+@atomic.sweep("full", **cuda, dtype=COMMON, threads=FEW, slots=SLOTS[1:], indices="skewed")
 def test_atomic(measure: Callable[[Case], None], case: Case) -> None:
     measure(case)

@@ -49,6 +49,24 @@ def test_one_lost_update_is_caught_past_the_streams_period(dtype):
         scatter.check(one_short, operations)
 
 
+@pytest.mark.parametrize(
+    ("strategy", "dtype", "more"),
+    [
+        ("native", "int32", {"op": "sub", "order": "seq_cst"}),
+        ("native", "int64", {"op": "increment", "result": "used"}),
+        ("native", "float32", {"op": "exchange"}),
+        ("native", "int32", {"indices": "own", "layout": "padded"}),
+        ("cas", "float64", {"op": "min", "result": "used", "order": "acq_rel"}),
+        ("cas", "int32", {"op": "max", "indices": "skewed"}),
+        ("lock", "complex128", {"op": "exchange"}),
+    ],
+)
+def test_other_operations_and_layouts(strategy, dtype, more):
+    with workload(strategy, dtype, **more) as subject:
+        assert sampling.measure(Case("a", "atomic"), subject, rounds=1, work=5000).mechanism == strategy
+        assert (subject.slots.strides[0] >= 128) == ("layout" in more)
+
+
 def test_more_threads_than_cores_runs_with_a_warning():
     with workload("lock", "int32", threads=len(allowed_cores()) + 1) as subject:
         measurement = sampling.measure(Case("a", "atomic"), subject, rounds=1, work=2000)

@@ -6,6 +6,7 @@ pytest.importorskip("cupy", reason="compiling CUDA needs the cuda12 or cuda13 ex
 
 from atomics.backends.cuda.atomic import compile_scatter
 from atomics.backends.cuda.compiler import CompileError, compile_source, kernel_source
+from atomics.backends.cuda.reserve import compile_reserve
 from atomics.backends.scatter import Scatter
 
 
@@ -19,6 +20,30 @@ def test_mechanism(architecture, strategy, dtype):
 @pytest.mark.parametrize(("strategy", "architecture"), [("lock", 80), ("lock", 90), ("cas", 90)])
 def test_complex(strategy, architecture):
     assert compile_scatter(Scatter(strategy, "complex128", 1, 1), architecture).code("scatter").mechanism == strategy
+
+
+@pytest.mark.parametrize(
+    ("dtype", "more", "mechanism", "instruction"),
+    [
+        ("int32", {}, "native", "REDG.E.ADD.STRONG.GPU"),
+        ("int32", {"result": "used"}, "native", "ATOMG.E.ADD"),
+        ("int64", {"op": "min"}, "native", "MIN.S64"),
+        ("float64", {"op": "exchange"}, "native", "EXCH.64"),
+        ("int32", {"order": "seq_cst", "scope": "system"}, "native", "MEMBAR.SC.SYS"),
+        ("int32", {"order": "acq_rel"}, "native", "MEMBAR.ALL.GPU"),
+        ("int32", {"scope": "block"}, "native", "STRONG.SM"),
+        ("int32", {"memory": "shared", "op": "sub"}, "native", "ATOMS.ADD"),
+        ("float64", {"memory": "shared"}, "cas", "ATOMS.CAST.SPIN"),
+    ],
+)
+def test_each_axis_reaches_the_machine_code(dtype, more, mechanism, instruction):
+    code = compile_scatter(Scatter("native", dtype, 1, 1, **more), 90).code("scatter")
+    assert (code.mechanism, instruction in code.listing) == (mechanism, True)
+
+
+@pytest.mark.parametrize("variant", ["native", "cas"])
+def test_the_pair_counter(variant):
+    assert compile_reserve(variant, 90).code("reserve").mechanism == variant
 
 
 def test_the_lock_loop_votes_and_fences():

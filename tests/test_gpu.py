@@ -25,6 +25,27 @@ def test_verified_with_partial_warps(cuda, strategy, dtype, threads, slots):
     assert (measurement.mechanism, measurement.counters["threads_in_flight"]) == (strategy, threads)
 
 
+@pytest.mark.parametrize("strategy", ["native", "cas", "lock"])
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"dtype": "int32", "op": "sub", "result": "used", "order": "seq_cst", "scope": "system"},
+        {"dtype": "int64", "op": "min", "result": "used", "memory": "shared", "scope": "block"},
+        {"dtype": "int32", "op": "max", "indices": "skewed"},
+        {"dtype": "int32", "op": "increment", "memory": "shared"},
+        {"dtype": "float32", "op": "exchange", "memory": "shared"},
+        {"dtype": "complex128", "op": "exchange"},
+    ],
+)
+def test_other_operations_and_memories(cuda, strategy, more):
+    assert measured(cuda, "atomic", strategy=strategy, threads=1000, slots=77, **more).verified
+
+
+@pytest.mark.parametrize("variant", ["native", "cas"])
+def test_the_pair_counter(cuda, variant):
+    assert measured(cuda, "reserve", variant=variant, threads=1000, between=9).mechanism == variant
+
+
 def test_a_non_atomic_add_is_caught(cuda):
     with pytest.raises(WrongResult):
         measured(cuda, "atomic", strategy="plain", dtype="int32", threads=4096, slots=32)

@@ -20,7 +20,7 @@ FLOAT32_RUN = 1 << 19
 VALUE_BITS = 20  # of the operands that are not summed
 
 OWN_DTYPES = ("int32", "int64", "float32", "float64", "complex128")
-OWN_OPS = ("add",)
+SCRAMBLE = 2654435761  # a prime, so multiplying by it permutes the slots
 _SIGNS = {"add": 1, "sub": -1, "increment": 1, "decrement": -1}
 _FOLDS: dict[str, np.ufunc] = {
     "min": np.minimum,
@@ -43,6 +43,11 @@ class Scatter:
     slots: int
     op: str = "add"
     result: str = "discarded"
+    order: str = "relaxed"
+    scope: str = "device"
+    memory: str = "global"
+    layout: str = "packed"
+    indices: str = "uniform"
 
     @classmethod
     def of(cls, params: Params) -> Self:
@@ -61,9 +66,19 @@ class Scatter:
 
     def beyond_own_kernels(self) -> str | None:
         """Why the CPU and CUDA backends cannot do this job."""
-        if self.strategy == "library" or self.dtype not in OWN_DTYPES or self.op not in OWN_OPS or self.uses_result:
+        if self.strategy == "library" or self.dtype not in OWN_DTYPES or self.op == "compare_exchange":
             return "only the kokkos backend has this strategy, type or operation"
+        if self.strategy == "native" and self.op in ("min", "max") and self.dtype.startswith("float"):
+            return "no instruction takes the min or max of a float"
+        if self.strategy == "lock" and self.order != "relaxed":
+            return "a lock has its own fences, so it takes no memory order"
         return self.impossible()
+
+    def departs(self, *axes: str) -> str | None:
+        """Why a backend that lacks these axes cannot do this job."""
+        plain = Scatter(self.strategy, self.dtype, self.threads, self.slots)
+        asked = [f"{axis}={getattr(self, axis)}" for axis in axes if getattr(self, axis) != getattr(plain, axis)]
+        return f"this backend has no {asked[0]}" if asked else None
 
     @property
     def uses_result(self) -> bool:
@@ -81,31 +96,36 @@ class Scatter:
         return (1 << _value_bits(self.dtype)) - 1 if self.op in ("min", "and") else 0
 
     def index_stream(self) -> Array:
-        return _indices(self.slots, self.period)
+        return _indices(self.slots, self.period, self.indices == "skewed")
 
     def value_stream(self) -> Array:
         return _values(self.op, self.dtype, self.period)
 
     def expected(self, operations: int) -> Array:
         """The slots after that many operations; for a swap, whether each one was written."""
-        return _expected(Scatter("", self.dtype, 0, self.slots, self.op), operations)
+        threads = self.threads if self.indices == "own" else 0
+        return _expected(Scatter("", self.dtype, threads, self.slots, self.op, indices=self.indices), operations)
 
     def check(self, slots: Array, operations: int, tally: int = 0) -> None:
         """A kernel that uses its results adds up new² - old² in `tally`, modulo 2^64.
 
         If each update saw the one before it, those terms cancel along a slot's history, whatever its order.
+        `slots` may be several copies end to end, one for each block.
         """
-        found, expected = slots != 0 if self.op in _SWAPS else slots, self.expected(operations)
+        fold = np.logical_or if self.op in _SWAPS else _FOLDS.get(self.op, np.add)
+        found = slots if slots.size == self.slots else fold.reduce(slots.reshape(-1, self.slots))
+        expected = self.expected(operations)
+        found = found.astype(expected.dtype, copy=False)
         if not np.array_equal(found, expected):
             wrong = np.flatnonzero(found != expected)
             first = wrong[0]
             instead = "" if self.op in _SWAPS else f", not {expected[first]}"
             raise WrongResult(
-                f"{wrong.size} of {self.slots} slots are wrong: slot {first} holds {slots[first]}{instead}"
+                f"{wrong.size} of {self.slots} slots are wrong: slot {first} holds {found[first]}{instead}"
             )
         if self.uses_result:
             squares = np.square(slots.real.astype(np.int64).view(np.uint64)).sum()
-            if (int(squares) - self.slots * self.initial**2 - tally) % 2**64:
+            if (int(squares) - slots.size * self.initial**2 - tally) % 2**64:
                 raise WrongResult("the values that the updates returned do not form one history of each slot")
 
 
@@ -114,8 +134,13 @@ def _value_bits(dtype: str) -> int:
 
 
 @lru_cache(maxsize=4)
-def _indices(slots: int, period: int) -> Array:
-    return np.random.default_rng(SEED).integers(0, slots, period, dtype=np.int32)
+def _indices(slots: int, period: int, skewed: bool) -> Array:
+    generator = np.random.default_rng(SEED)
+    if not skewed:
+        return generator.integers(0, slots, period, dtype=np.int32)
+    # Zipf's law: the slot of rank r is hit about 1/r as often as the first.
+    ranks = np.exp(generator.random(period) * np.log(slots + 1)).astype(np.int64) - 1
+    return (ranks * SCRAMBLE % slots).astype(np.int32)
 
 
 @lru_cache(maxsize=4)
@@ -141,6 +166,9 @@ def _values(op: str, dtype: str, period: int) -> Array:
 def _expected(job: Scatter, operations: int) -> Array:
     indices, values = job.index_stream(), job.value_stream()
     laps, rest = divmod(operations, job.period)
+    if job.indices == "own":
+        indices = np.repeat(np.arange(job.threads) % job.slots, operations // job.threads)
+        values, laps, rest = np.resize(values, operations), 0, operations
     if job.op in _SWAPS:
         return np.bincount(indices[:operations], minlength=job.slots) > 0
     totals = np.full(job.slots, job.initial, job.dtype)

@@ -20,4 +20,9 @@ atomic = Family(
     threads=THREADS,
     slots=Count(1 << 28),
     result=Choice("discarded", "used", optional=True),
+    order=Choice("relaxed", "acq_rel", "seq_cst", optional=True),
+    scope=Choice("device", "block", "system", optional=True),
+    memory=Choice("global", "shared", optional=True),
+    layout=Choice("packed", "padded", optional=True),  # padded: each slot has two cache lines to itself
+    indices=Choice("uniform", "skewed", "own", optional=True),  # own: thread t updates only slot t % slots
 )

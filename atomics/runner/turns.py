@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import takewhile
 from time import monotonic
 from uuid import uuid4
 
 from atomics.analysis.compare import compare
 from atomics.analysis.margins import Margins
+from atomics.analysis.twins import joint_id
 from atomics.errors import UserError
 from atomics.machine.cpu import allowed_cores
 from atomics.model import Case, Params, Run
@@ -50,7 +50,7 @@ class Turns:
         self._processes = 0
         first, second = (_by_job(side, varied) for side in self._sides)
         twins = [(first[job], second[job]) for job in first if job in second]
-        self._twins = {_joint_id(*twin): twin for twin in twins}
+        self._twins = {joint_id(*twin): twin for twin in twins}
         if not self._live(self._twins):
             raise UserError("no case can run on both sides; `atomics list` shows what each selects")
 
@@ -141,19 +141,3 @@ def _by_job(side: Recording, varied: Collection[str]) -> dict[object, str]:
     if len(jobs) < len(side.measurements):
         raise UserError(f"give {', '.join(varied)} one value on each side")
     return jobs
-
-
-def _joint_id(first: str, second: str) -> str:
-    """Such as atomic[cpu-native/cas-add]."""
-    if first == second:
-        return first
-    family, _, _ = first.partition("[")
-    left, right = (text.partition("[")[2].removesuffix("]").split("-") for text in (first, second))
-    start = _shared_words(left, right)
-    end = _shared_words(left[start:][::-1], right[start:][::-1])
-    middle = "/".join("-".join(words[start : len(words) - end]) or "default" for words in (left, right))
-    return f"{family}[{'-'.join([*left[:start], middle, *left[len(left) - end :]])}]"
-
-
-def _shared_words(left: list[str], right: list[str]) -> int:
-    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(left, right, strict=False))))

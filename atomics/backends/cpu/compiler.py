@@ -34,7 +34,7 @@ class Kernel:
 
 
 @cache
-def load_kernel(factory: str, *arguments: str | bool) -> Kernel:
+def load_kernel(factory: str, *arguments: str | int) -> Kernel:
     """The `cfunc` that `factory`, a "module.function" under `kernels/`, returns for these arguments."""
 
     def build(folder: Path) -> None:

@@ -17,11 +17,14 @@ from atomics.model import Code, Params
 
 BLOCK = 256
 LOCK_COUNT = 1 << 17  # desul's device lock table
+MOST_SHARED_BYTES = 48 << 10
 
 
 def compile_scatter(scatter: Scatter, architecture: int) -> Binary:
-    source = kernel_source("strategies.cuh", "scatter.cu")
+    source = kernel_source("instructions.cuh", "strategies.cuh", "scatter.cu")
     macros = {"STRATEGY": scatter.strategy, "DTYPE": scatter.dtype, "BLOCK": BLOCK, "LOCK_COUNT": LOCK_COUNT}
+    macros |= {"OP": f"op_{scatter.op}", "USED": int(scatter.uses_result), "INITIAL": scatter.initial}
+    macros |= {f"{axis}_{getattr(scatter, axis)}".upper(): 1 for axis in ("order", "scope", "memory")}
     return compile_source(source, architecture, **macros)
 
 
@@ -40,7 +43,15 @@ class CudaAtomic(Workload):
             return "a 16-byte compare-and-swap needs sm_90 and CUDA 12.3"
         if scatter.strategy in ("cas", "lock") and (reason := limits.too_many_retrying(scatter)):
             return reason
-        return scatter.beyond_own_kernels()
+        if scatter.order != "relaxed" and device.architecture < 70:
+            return "memory orders need sm_70"
+        if scatter.memory == "shared" and scatter.slots * np.dtype(scatter.dtype).itemsize > MOST_SHARED_BYTES:
+            return "the slots do not fit in a block's shared memory"
+        if (scatter.scope, scatter.memory) == ("block", "global") and scatter.threads > BLOCK:
+            return f"block scope is atomic within one block: use shared memory, or at most {BLOCK} threads"
+        if scatter.indices == "own":
+            return "this backend has no indices=own"
+        return scatter.beyond_own_kernels() or scatter.departs("layout")
 
     def __init__(self, backend: CudaBackend, params: Params) -> None:
         self.device = device = backend.device
@@ -49,20 +60,24 @@ class CudaAtomic(Workload):
         self.binary = compile_scatter(scatter, device.architecture)
         self.kernel = load_kernel(self.binary, "scatter")
         self.block = min(BLOCK, self.threads)
-        if (fit := device.threads_that_fit(self.kernel, BLOCK)) < self.threads:
+        self.blocks = -(-self.threads // self.block)
+        size = np.dtype(scatter.dtype).itemsize
+        self.shared_bytes = scatter.slots * size if scatter.memory == "shared" else 0
+        self._count = scatter.slots * (self.blocks if self.shared_bytes else 1)  # each block leaves its own copy
+        if (fit := device.threads_that_fit(self.kernel, BLOCK, self.shared_bytes)) < self.threads:
             raise Unsupported(f"only {fit} threads of this kernel fit on the GPU at once")
 
-        size = np.dtype(scatter.dtype).itemsize
-        spare = device.free_bytes() - 2 * scatter.slots * size - DevicePlacement.spare_bytes
+        spare = device.free_bytes() - 2 * self._count * size - DevicePlacement.spare_bytes
         affordable = min(limits.MOST_DEVICE_OPERATIONS, spare // 4 // (4 + size))
         if affordable < max(scatter.period, self.threads):
             raise Unsupported("the slots and their inputs do not fit in the GPU's free memory")
         self.least_work = power_of_two_from(limits.LEAST_DEVICE_OPERATIONS / self.threads)
         self.most_work = power_of_two_from(affordable / self.threads)
 
-        self._arena = cupy.empty(scatter.slots + DevicePlacement.spare_bytes // size, scatter.dtype)
+        self._arena = cupy.empty(self._count + DevicePlacement.spare_bytes // size, scatter.dtype)
         self._placement = DevicePlacement()
         self._locks = cupy.zeros(LOCK_COUNT, np.int32)
+        self._tallies = cupy.empty(self.threads, np.uint64)
         self.indices = self.values = cupy.empty(0)
         self._known_good: tuple[int, Any] | None = None
 
@@ -71,18 +86,24 @@ class CudaAtomic(Workload):
         if self.indices.size < operations:
             self.indices = _repeated(self.scatter.index_stream(), operations)
             self.values = _repeated(self.scatter.value_stream(), operations)
-        self.slots = self._placement.within(self._arena, self._arena.data.ptr, self.scatter.slots)
+        self.slots = self._placement.within(self._arena, self._arena.data.ptr, self._count)
         self.device.empty_cache()
         for warm in (self.slots, self._locks):
             warm.data.memset_async(0, warm.nbytes, self.device.stream)
+        if self.scatter.initial:
+            self.slots.set(np.full(self._count, self.scatter.initial, self.scatter.dtype))
 
     def run(self, work: int) -> float:
         counts = np.uint32(self.threads), np.uint32(work * self.threads)
-        arguments = self.slots, self.indices, self.values, *counts, self._locks
-        return self.device.time(lambda: self.kernel((-(-self.threads // self.block),), (self.block,), arguments))
+        arguments = self.slots, self.indices, self.values, *counts, self._locks, self._tallies
+        launch = (self.blocks,), (self.block,), (*arguments, np.uint32(self.scatter.slots))
+        return self.device.time(lambda: self.kernel(*launch, shared_mem=self.shared_bytes))
 
     def verify(self, work: int) -> None:
         """The host checks the first result. Later ones with the same bits need not travel there."""
+        if self.scatter.uses_result:
+            self.scatter.check(self.slots.get(), work * self.threads, int(self._tallies.get().sum()))
+            return
         if self._known_good and self._known_good[0] == work and self.device.equal(self.slots, self._known_good[1]):
             return
         result = self.slots.get()

@@ -22,6 +22,7 @@ MOST_COMPILERS = 12  # at once; each takes about 1 GB
 class KokkosBackend(Backend):
     workloads: ClassVar[dict[str, str]] = {
         "atomic": "atomics.backends.kokkos.atomic:KokkosAtomic",
+        "overload": "atomics.backends.kokkos.atomic:KokkosAtomic",
         "view": "atomics.backends.kokkos.view:KokkosView",
     }
     fixed: ClassVar[Params] = {"strategy": "library"}

@@ -17,8 +17,10 @@ class KokkosAtomic(Workload):
     @classmethod
     def unsupported(cls, backend: KokkosBackend, params: Params) -> str | None:
         scatter = Scatter.of(params)
-        if reason := scatter.impossible():
+        if reason := scatter.impossible() or scatter.departs("order", "scope", "memory", "layout"):
             return reason
+        if scatter.indices == "own":
+            return "this backend has no indices=own"
         if scatter.threads > (most := backend.all_threads(params)):
             return f"the {SPACES[str(params['space'])]} space runs at most {most} threads at once"
         if params["space"] == "cuda" and backend.build(params).code(scatter, on_device=True).mechanism != "native":

@@ -1,9 +1,32 @@
-// Specialised by the macros STRATEGY and DTYPE. Not unrolled, so every thread has one update in flight at a time.
+// Specialised by macros. Not unrolled, so every thread has one update in flight at a time.
 extern "C" __global__ void __launch_bounds__(BLOCK)
-    scatter(DTYPE* slots, const int* __restrict__ indices, const DTYPE* __restrict__ values, unsigned threads,
-            unsigned operations, int* locks) {
+    scatter(DTYPE* results, const int* __restrict__ indices, const DTYPE* __restrict__ values, unsigned threads,
+            unsigned operations, int* locks, unsigned long long* tallies, unsigned slot_count) {
+#if MEMORY_SHARED
+  extern __shared__ DTYPE slots[];
+  for (unsigned slot = threadIdx.x; slot < slot_count; slot += blockDim.x) slots[slot] = INITIAL;
+  __syncthreads();
+#else
+  DTYPE* const slots = results;
+#endif
+
   const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
-  if (thread >= threads) return;
+  if (thread < threads) {
+    unsigned long long tally = 0;
 #pragma unroll 1
-  for (unsigned i = thread; i < operations; i += threads) STRATEGY(slots + indices[i], values[i], locks);
+    for (unsigned i = thread; i < operations; i += threads) {
+      const DTYPE value = OP::by_one ? DTYPE(1) : values[i];
+      const DTYPE old = STRATEGY<OP>(slots + indices[i], value, locks);
+      const unsigned long long before = (long long)old, after = (long long)OP::combine(old, value);
+      tally += after * after - before * before;
+    }
+    if (USED) tallies[thread] = tally;
+  }
+
+#if MEMORY_SHARED
+  __syncthreads();
+  for (unsigned slot = threadIdx.x; slot < slot_count; slot += blockDim.x) {
+    results[blockIdx.x * slot_count + slot] = slots[slot];
+  }
+#endif
 }

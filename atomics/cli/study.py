@@ -1,0 +1,64 @@
+"""`atomics study`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from atomics.cli.options import DEFAULT_RESULTS, Format, FormatOption, ResultsOption
+from atomics.cli.progress import showing_progress
+from atomics.cli.run import OutOption, SaveOption
+from atomics.cli.selection import AxisOption, DeviceOption, KeywordOption, KokkosOption, ProcessesOption, TimeoutOption
+from atomics.errors import UserError
+from atomics.protocol import Selection
+from atomics.shipped import own_benches
+
+PROCESSES = 5
+MatrixOption = Annotated[Path | None, typer.Option(metavar="FILE", help="A Matrix Market file, for shared-increment.")]
+
+
+def command(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Without one, the studies are listed.")] = None,
+    keyword: KeywordOption = "",
+    axes: AxisOption = None,
+    processes: ProcessesOption = None,
+    device: DeviceOption = None,
+    kokkos: KokkosOption = None,
+    matrix: MatrixOption = None,
+    timeout: TimeoutOption = 60,
+    save: SaveOption = None,
+    out: OutOption = None,
+    results: ResultsOption = DEFAULT_RESULTS,
+    format: FormatOption = Format.table,
+) -> int:
+    """Reproduce a real regression here: what happened, by how much, the evidence, and the remedy."""
+    from atomics.report.studies import print_outcome, print_studies
+    from atomics.runner.process import Setup
+    from atomics.runner.recording import Recording
+    from atomics.runner.schedule import take_samples
+    from atomics.store.saving import Destination
+    from atomics.studies import NAMES, find_study
+    from atomics.studies.outcome import judge_study
+
+    if name is None:
+        print_studies([find_study(each) for each in NAMES], format)
+        return 0
+    study, processes = find_study(name), processes or PROCESSES
+    if matrix and name != "shared-increment":
+        raise UserError(f"--matrix: {name} takes no matrix; shared-increment does")
+    destination = Destination(results, save, out) if save or out else None
+    if destination:
+        destination.check()
+
+    selection = Selection([str(own_benches() / study.bench)], keyword, axes or [], "full", device, kokkos)
+    with Recording(Setup(selection, timeout), at_once=processes - 1) as recording:
+        if recording.runnable():
+            with showing_progress(processes) as progress:
+                take_samples(recording, processes, progress)
+    run = recording.as_run({"processes": processes, "command": f"atomics study {name}"})
+    if destination and recording.runnable():
+        print(f"saved {destination.save(run)}", file=sys.stderr)
+    outcome = judge_study(study, run)
+    print_outcome(outcome, format)
+    return outcome.exit_code
