@@ -49,6 +49,10 @@ def is_allocation(measurement: Measurement) -> bool:
     return _has(measurement, "alloc", "allocator", "bytes")
 
 
+def is_host_memory(measurement: Measurement) -> bool:
+    return _has(measurement, "host_memory", "op", "bytes")
+
+
 def is_misnamed(measurement: Measurement) -> bool:
     """The machine code is not what the strategy's name says, as with a native float add on x86."""
     strategy = measurement.case.params.get("strategy")

@@ -17,6 +17,7 @@ from atomics.report.grouping import (
 )
 from atomics.report.kokkos import cliffs, own_twins
 from atomics.report.output import Table
+from atomics.report.primitives import is_primitive, primitive_table
 from atomics.report.side_by_side import SHOWN_WHOLE, Row, pivot, side_by_side, thinned
 from atomics.report.units import ABSENT, axis_value, described, duration, size
 
@@ -29,11 +30,16 @@ ALLOCATION_TERMS = {
 def summary_tables(measurements: list[Measurement]) -> list[Table]:
     atomics = grouped(filter(is_atomic, measurements), lambda measurement: measurement.case.params.get("backend"))
     in_kokkos = grouped(atomics.pop("kokkos", []), lambda measurement: measurement.case.params.get("space"))
-    others = [each for each in measurements if each.status == "ok" and not is_atomic(each) and not is_allocation(each)]
+    primitives = grouped(
+        filter(is_primitive, measurements), lambda each: (each.case.family, each.case.params.get("backend"))
+    )
+    tabled = is_atomic, is_allocation, is_primitive
+    others = [each for each in measurements if each.status == "ok" and not any(covers(each) for covers in tabled)]
     tables = [
         *(_strategies(group) for group in atomics.values()),
         *(_kokkos(group, measurements) for group in in_kokkos.values()),
         _allocators([each for each in measurements if is_allocation(each)]),
+        *map(primitive_table, primitives.values()),
         *(_plain(family, group) for family, group in grouped(others, lambda each: each.case.family).items()),
     ]
     return [table for table in tables if table]

@@ -17,6 +17,7 @@ from atomics.report.grouping import (
     identity,
     is_allocation,
     is_atomic,
+    is_host_memory,
     is_misnamed,
     number,
     shared,
@@ -41,6 +42,7 @@ class Sweep:
     series: Callable[[Params], str]
     series_axes: tuple[str, ...]
     as_throughput: bool
+    timed: str = "allocate and free"  # what a time is of
 
 
 def _atomic_sweep(axis: str, label: str) -> Sweep:
@@ -60,6 +62,17 @@ SWEEPS = (
         series=allocator_name,
         series_axes=("allocator", "threshold"),
         as_throughput=False,
+    ),
+    Sweep(
+        name="host-memory",
+        title="Host memory cost against size",
+        covers=is_host_memory,
+        axis="bytes",
+        axis_label="size",
+        series=lambda params: str(params["op"]),
+        series_axes=("op",),
+        as_throughput=False,
+        timed="block",
     ),
 )
 
@@ -100,7 +113,7 @@ def _figure(sweep: Sweep, panels: list[list[Measurement]], run: Run, baseline: R
         name = described(without(setting, *common)) or ("plain" if len(panels) > 1 else "")
         axes.set_title(fill(printable("; ".join(filter(None, (name, *_misnamed(panel))))), 45))
         if index % columns == 0:
-            axes.set_ylabel("operations per second" if sweep.as_throughput else "time per allocate and free")
+            axes.set_ylabel("operations per second" if sweep.as_throughput else f"time per {sweep.timed}")
         before = [old for each in panel if (old := earlier.get(each.case.id)) and old.case == each.case]
         _draw(axes, sweep, before, series, is_baseline=True)
         _draw(axes, sweep, panel, series, is_baseline=False)
