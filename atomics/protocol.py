@@ -18,8 +18,13 @@ PROFILES = {"quick": Profile(5, 5), "default": Profile(8, 5), "full": Profile(12
 
 
 @dataclass(frozen=True)
+class LoadTool:
+    """Sent first if a Kokkos tool is set, so that a death now is known to be its doing. An empty `Plan` answers."""
+
+
+@dataclass(frozen=True)
 class Selection:
-    """The runner's first message."""
+    """What the runner asks a plan for."""
 
     files: list[str] = field(default_factory=list)  # none means the suite's own benches
     keyword: str = ""

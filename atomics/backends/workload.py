@@ -2,9 +2,15 @@
 
 from abc import ABC, abstractmethod
 from importlib import import_module
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from atomics.model import Case, Code, Params
+
+
+class Block(NamedTuple):
+    space: str  # as Kokkos names it: "Host" or "Cuda"
+    address: int
+    size: int
 
 
 class Workload(ABC):
@@ -18,6 +24,7 @@ class Workload(ABC):
     overlap: float | None = None  # of the last timing; see `Sample.overlap`
     warnings: tuple[str, ...] = ()
     controls: tuple[str, ...] = ("cpu",)  # those whose drift would move this workload too
+    calls_tool = False  # it reports its own kernels to a Kokkos tool
 
     @classmethod
     def unsupported(cls, backend: Any, params: Params) -> str | None:
@@ -40,6 +47,10 @@ class Workload(ABC):
 
     def counters(self, work: int) -> dict[str, float]:
         return {}
+
+    def timed_allocations(self) -> list[Block]:
+        """Those that the last timing made and freed, for a Kokkos tool to be told of afterwards."""
+        return []
 
     def close(self) -> None:  # noqa: B027
         """Give back what was taken."""

@@ -1,13 +1,14 @@
 """One pytest session's cases, backends and measurements."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from datetime import UTC, datetime
 from typing import Any
 
 import pytest
 
 from atomics.backends import open_backends
+from atomics.backends.tool import current_tool
 from atomics.backends.workload import Backend, Workload
 from atomics.errors import Unsupported, UserError, WrongResult
 from atomics.harness import sampling
@@ -16,6 +17,8 @@ from atomics.harness.controls import Controls
 from atomics.machine import cpu, software
 from atomics.model import Case, Measurement, Params, Run, Sample, Value
 from atomics.protocol import PROFILES, Request
+
+TOOL_INSIDE = "Kokkos itself calls the tool, so its callbacks and fences can be within this time"
 
 
 class Suite:
@@ -44,6 +47,7 @@ class Suite:
         """Drop the benches that `--axis` or the profile leaves out."""
         if self.refusal:
             raise self.refusal
+        current_tool()  # one that cannot load is refused before anything is measured
         overrides = parse_overrides(self.config.getoption("atomics_axis"))
         if "kokkos" not in self.backends and ("kokkos" in overrides.get("backend", []) or "space" in overrides):
             raise UserError("the kokkos backend needs --kokkos PREFIX")
@@ -79,7 +83,7 @@ class Suite:
         try:
             if isinstance(subject, Case):
                 subject = self.backend(str(subject.params["backend"])).prepare(subject)
-            with closing(subject):
+            with closing(subject), self._observed(case, subject):
                 measurement = sampling.measure(case, subject, rounds, self.request.work, self.request.process)
         except Unsupported as reason:
             pytest.skip(str(reason))
@@ -103,6 +107,8 @@ class Suite:
     def facts(self) -> tuple[dict[str, str], dict[str, str]]:
         """The hardware and the environment."""
         hardware, environment = cpu.hardware(), software.environment() | cpu.environment()
+        if tool := current_tool():
+            environment |= tool.environment()
         for backend in self._used.values():
             if not backend.unavailable():
                 hardware |= backend.hardware()
@@ -120,6 +126,16 @@ class Suite:
         yield from dict.fromkeys(warning for found in self.measurements.values() for warning in found.warnings)
         if disturbed := sum(found.disturbed for found in self.measurements.values()):
             yield f"in {disturbed} cases the threads never ran together, so the times mislead; the machine is busy"
+
+    def _observed(self, case: Case, workload: Workload) -> AbstractContextManager[None]:
+        if not (tool := current_tool()):
+            return nullcontext()
+        if case.params.get("backend") == "kokkos":
+            workload.warnings = (*workload.warnings, TOOL_INSIDE)
+            return nullcontext()
+        from atomics.backends.observed import observed
+
+        return observed(tool, case.id, workload, self._used.get(str(case.params.get("backend"))))
 
     def _plain_benchmark(self, item: Any, case: Case) -> Measurement:
         """A test that used pytest-benchmark's own fixture, so nothing here checked its result."""

@@ -8,7 +8,9 @@ import signal
 import sys
 import threading
 from collections.abc import Generator
+from contextlib import redirect_stdout
 from importlib import import_module
+from io import StringIO
 from pathlib import Path
 from queue import SimpleQueue
 from typing import BinaryIO
@@ -16,8 +18,11 @@ from typing import BinaryIO
 import msgspec
 import pytest
 
+from atomics.backends.tool import current_tool
+from atomics.errors import UserError
 from atomics.harness import plugin
 from atomics.harness.suite import case_of
+from atomics.kokkos_tools import tool_setting
 from atomics.model import Measurement
 from atomics.protocol import Plan, Reply, Request, Selection
 
@@ -82,6 +87,7 @@ def _pytest_arguments(selection: Selection) -> list[str]:
     return [
         *("-c", str(Path(__file__).with_suffix(".ini")), f"--rootdir={root}", "--noconftest", "-q", "--tb=no"),
         *("-p", "no:cacheprovider", "-p", "pytest_benchmark.plugin", "--benchmark-quiet", "--benchmark-max-time=0.1"),
+        f"--benchmark-storage={Path(__file__).parent}",  # never written to; a missing one would be made
         f"--atomics-profile={selection.profile}",
         *(f"--atomics-axis={axis}" for axis in selection.axes),
         *([] if selection.device is None else [f"--atomics-device={selection.device}"]),
@@ -99,6 +105,14 @@ def _listen(descriptor: int, inbox: SimpleQueue[bytes]) -> None:
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
+def _load_tool() -> Plan:
+    try:
+        current_tool()
+    except UserError as error:
+        return Plan(refusal=str(error))
+    return Plan()
+
+
 def main() -> None:
     reading, writing = map(int, sys.argv[1:3])
     inbox: SimpleQueue[bytes] = SimpleQueue()
@@ -106,9 +120,14 @@ def main() -> None:
     for module in sys.argv[3:]:
         import_module(module)
     os.write(writing, b"idle\n")
+    capture = "fd"
+    if tool_setting(os.environ):
+        inbox.get()
+        os.write(writing, msgspec.json.encode(_load_tool()) + b"\n")
+        capture = "sys"  # what the tool prints, and nothing of pytest's, goes to the log that the runner passes on
     selection = msgspec.json.decode(inbox.get(), type=Selection)
-    with os.fdopen(writing, "wb") as outbox:
-        pytest.main(_pytest_arguments(selection), plugins=[plugin, Server(inbox, outbox)])
+    with os.fdopen(writing, "wb") as outbox, redirect_stdout(StringIO() if capture == "sys" else sys.stdout):
+        pytest.main([f"--capture={capture}", *_pytest_arguments(selection)], plugins=[plugin, Server(inbox, outbox)])
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from typing import TypeVar
 import msgspec
 
 from atomics.errors import UserError
-from atomics.protocol import Plan, Reply, Request, Selection
+from atomics.kokkos_tools import REPORT_SECONDS, tool_setting
+from atomics.protocol import LoadTool, Plan, Reply, Request, Selection
 
 Message = TypeVar("Message", Plan, Reply)
 
@@ -41,6 +42,8 @@ class Worker:
 
     def __init__(self, setup: Setup, preload: Sequence[str] = ()) -> None:
         self._selection, self._timeout = setup.selection, setup.timeout
+        self._tool = tool_setting({**os.environ, **setup.variables})
+        self._measured = False
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         (their_input, our_output), (our_input, their_output) = os.pipe(), os.pipe()
         self._output, self._input = os.fdopen(our_output, "wb", buffering=0), os.fdopen(our_input, "rb")
@@ -65,24 +68,28 @@ class Worker:
         self._receive(PLAN_SECONDS)
 
     def plan(self) -> Plan:
-        plan = self._ask(self._selection, Plan, PLAN_SECONDS)
-        if plan.refusal:
-            self.kill()
-            raise UserError(plan.refusal)
-        return plan
+        if self._tool:
+            try:
+                self._accepted(LoadTool())
+            except WorkerLost as lost:
+                raise UserError(f"{'='.join(self._tool)}: while this tool was starting, {lost}") from lost
+        return self._accepted(self._selection)
 
     @property
     def ended(self) -> bool:
         return self._output.closed
 
     def measure(self, request: Request) -> Reply:
+        self._measured = True
         return self._ask(request, Reply, self._timeout)
 
     def close(self) -> None:
         """Let it finish, so that the next one has the machine to itself."""
         with suppress(BrokenPipeError, subprocess.TimeoutExpired):
             self._output.write(b"null\n")
-            self._process.wait(EXIT_SECONDS)
+            self._process.wait(REPORT_SECONDS if self._tool else EXIT_SECONDS)
+        if self._tool and self._measured:
+            sys.stderr.write(self._printed())
         self.kill()
 
     def kill(self) -> None:
@@ -92,7 +99,14 @@ class Worker:
         for stream in (self._output, self._input, self._log):
             stream.close()
 
-    def _ask(self, question: Selection | Request, answer: type[Message], seconds: float) -> Message:
+    def _accepted(self, question: LoadTool | Selection) -> Plan:
+        plan = self._ask(question, Plan, PLAN_SECONDS)
+        if plan.refusal:
+            self.kill()
+            raise UserError(plan.refusal)
+        return plan
+
+    def _ask(self, question: LoadTool | Selection | Request, answer: type[Message], seconds: float) -> Message:
         with suppress(BrokenPipeError):
             self._output.write(msgspec.json.encode(question) + b"\n")
         return msgspec.json.decode(self._receive(seconds), type=answer)
@@ -111,12 +125,15 @@ class Worker:
             self.kill()
             raise
 
+    def _printed(self) -> str:
+        self._log.seek(0)
+        return self._log.read().decode(errors="replace")
+
     def _cause_of_death(self) -> str:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(EXIT_SECONDS)
         status = self._process.returncode or 0
         if status < 0:
             return f"the worker crashed: {signal.strsignal(-status)}"
-        self._log.seek(0)
-        lines = self._log.read().decode(errors="replace").strip().splitlines()
+        lines = self._printed().strip().splitlines()
         return f"the worker exited with status {status}" + (f": {lines[-1].strip()[:200]}" if lines else "")

@@ -9,7 +9,7 @@ import numpy as np
 from cupy.cuda import runtime
 
 from atomics.backends.cuda import CudaBackend
-from atomics.backends.workload import Workload
+from atomics.backends.workload import Block, Workload
 from atomics.errors import Unsupported, WrongResult
 from atomics.model import Params
 
@@ -74,6 +74,9 @@ class CudaAlloc(Workload):
         runtime.streamSynchronize(self._stream)
         if ends.tolist() != [0xA5, 0xA5]:
             raise WrongResult("an allocation did not keep what was written to its ends")
+
+    def timed_allocations(self) -> list[Block]:
+        return [Block("Cuda", address, self.size) for address in self._addresses]
 
     def close(self) -> None:
         runtime.streamSynchronize(self._stream)

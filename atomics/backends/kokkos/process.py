@@ -3,6 +3,7 @@
 import atexit
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from atomics.backends.scatter import Array
+from atomics.kokkos_tools import REPORT_SECONDS, for_any_kokkos
 from atomics.machine.cpu import allowed_cores
 from atomics.tools import first_error
 
@@ -24,12 +26,13 @@ class ProgramLost(Exception):
 
 class Program:
     def __init__(self, path: Path, variables: Mapping[str, str], *, pins_itself: bool) -> None:
+        self._tool = for_any_kokkos(os.environ)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         (their_input, our_output), (our_input, their_output) = os.pipe(), os.pipe()
         self._output, self._input = os.fdopen(our_output, "wb"), os.fdopen(our_input, "rb")
         self._process = subprocess.Popen(
             [path, str(their_input), str(their_output)],
-            env={**_openmp_defaults(), **os.environ, **variables},
+            env={**_openmp_defaults(), **os.environ, **self._tool, **variables},
             stdin=subprocess.DEVNULL,
             stdout=self._log,
             stderr=self._log,
@@ -76,8 +79,10 @@ class Program:
         """Through Kokkos::finalize, where a tool writes its report."""
         self.send("quit")
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(EXIT_SECONDS)
+            self._process.wait(REPORT_SECONDS if self._tool else EXIT_SECONDS)
         self._process.kill()
+        if self._tool:
+            sys.stderr.write(self.output())
 
 
 def _openmp_defaults() -> dict[str, str]:
