@@ -12,8 +12,8 @@ fence = Family("fence", backend=Choice("cpu"), order=Choice(*ORDERS), threads=TH
 launch = Family("launch", backend=Choice("cuda"), wait=Choice(*WAITS))
 
 
-@fence.sweep("default", backend="cpu", order=("acq_rel", "seq_cst"), threads=1)
-@fence.sweep("full", backend="cpu", order=ORDERS, threads="each")
+@fence.sweep("default", backend="cpu", order="seq_cst", threads=1)
+@fence.sweep("full", backend="cpu", threads="each", order=ORDERS)
 def test_fence(measure: Callable[[Case], None], case: Case) -> None:
     measure(case)
 

@@ -26,6 +26,10 @@ KNOWN_LOOKS = {
     "async": (BLUE, "s"),
     "async max": (SKY, "D"),
     "pool": (GREEN, "^"),
+    "malloc": (BLUE, "o"),
+    "malloc_touch": (ORANGE, "s"),
+    "first_touch": (GREEN, "^"),
+    "pinned": (VERMILION, "D"),
 }
 SPARE_LOOKS = ((GREEN, "v"), (SKY, "P"), ("#000000", "X"), (VERMILION, "*"), (GREY, "h"))
 SERIES_LOOKS = (

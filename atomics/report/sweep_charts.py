@@ -30,6 +30,8 @@ from atomics.report.runs import hardware_name
 from atomics.report.units import TIME_UNITS, axis_value, described
 
 MOST_PANELS = 12  # in one image
+LEGEND_KEY_INCHES = 0.7
+LEGEND_CHARACTERS_PER_INCH = 13
 
 
 @dataclass(frozen=True)
@@ -160,6 +162,6 @@ def _legend(figure: Figure, series: dict[str, tuple[str, str]], has_baseline: bo
     if has_disturbed:
         entries.append(("threads never ran together", Line2D([], [], color="black", marker="x", linestyle="")))
     labels, handles = zip(*entries, strict=True)
-    figure.legend(
-        handles, labels, loc="outside lower center", ncols=min(len(entries), int(figure.get_figwidth() / 1.4))
-    )
+    inches = LEGEND_KEY_INCHES + sum(map(len, labels)) / len(labels) / LEGEND_CHARACTERS_PER_INCH
+    columns = max(1, min(len(entries), int(figure.get_figwidth() / inches)))
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns)
