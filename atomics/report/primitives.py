@@ -14,21 +14,25 @@ class Layout:
     title: str
     unit: str
     columns: str  # the axis whose values stand side by side
-    note: str
+    terms: dict[str, str]  # what a column means, said where it is shown
     heading: str = "{}"  # of a column
 
 
 LAYOUTS = {
-    "fence": Layout(
-        "Fences", "store, fence and load", "order", "threads pair up, and each loads what its partner stores"
-    ),
-    "launch": Layout(
-        "Kernel launch", "launch", "wait", "the host's time, with CuPy's call and the synchronise named", "wait {}"
-    ),
+    "fence": Layout("Fences", "store, fence and load", "order", {"relaxed": "no fence, so the loop's own cost"}),
+    "launch": Layout("Kernel launch", "launch, on the host and with CuPy's call", "wait", {}, "wait {}"),
     "host_memory": Layout(
-        "Host memory", "block", "op", "first_touch times only the writes to fresh pages; the rest allocate and free"
+        "Host memory",
+        "block",
+        "op",
+        {
+            "first_touch": "only the first write to each fresh page",
+            "malloc": "malloc, write one byte, free",
+            "malloc_touch": "malloc, write to each page, free",
+            "pinned": "cudaHostAlloc and cudaFreeHost",
+        },
     ),
-    "handle": Layout("Handle copies", "use", "handle", "counted: all threads share one reference count"),
+    "handle": Layout("Handle copies", "use", "handle", {"counted": "all threads share one reference count"}),
 }
 
 
@@ -50,7 +54,7 @@ def primitive_table(measurements: list[Measurement]) -> Table | None:
     axes = [axis for axis in axes_of(row.params for row in shown) if axis not in common]
     labels = {axis.replace("bytes", "size"): [axis_value(axis, row.params.get(axis)) for row in shown] for axis in axes}
     table = side_by_side(f"{layout.title} ({described(common)}): time per {layout.unit}", labels, shown, reference="")
-    table.notes.append(layout.note)
+    table.notes += [f"{column}: {term}" for column, term in layout.terms.items() if column in table.headers]
     if ends[1] > 1:
         table.notes.append("times are the elapsed time over the operations of all threads")
     if len(shown) < len(rows):
