@@ -18,9 +18,9 @@ MOST_ENTRIES = (1 << 31) - 1024  # the kernels index with an int, and step a lit
 LARGEST_VALUE = 1e140  # no sum of products of two overflows
 
 _BANNER = "%%MatrixMarket"
-_HEADER = re.compile(r"(?:[ \t]*(?:%.*)?\n)*")
-# scipy stops quietly at such a character, and so reads 0,5 as 0 and 1D3 as 1.
-_STRAY = re.compile(r"[^0-9eE+.\- \t\n]")
+_HEADER = r"(?:[ \t]*+(?:%.*)?\n)*+.*\n"  # the banner and comments, then the sizes
+_WHOLE = r"[-+]?[0-9]++"
+_REAL = r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 
 
 def read_matrix(path: Path) -> Any:
@@ -41,14 +41,11 @@ def _text(path: Path) -> str:
 def _parsed(text: str) -> Any:
     if not text.startswith(_BANNER):
         raise ValueError(f"not a Matrix Market file in UTF-8, whose first line starts with {_BANNER}")
-    data = text.encode()
-    rows, columns, entries, _, field, symmetry = scipy.io.mminfo(io.BytesIO(data))
+    data = text.encode().replace(b"+", b"")  # scipy refuses a leading plus sign
+    rows, columns, entries, layout, field, symmetry = scipy.io.mminfo(io.BytesIO(data))
     if field == "complex":
         raise ValueError("the matrix is complex; the product needs a real, integer or pattern one")
-    header = _HEADER.match(text)
-    if stray := _STRAY.search(text, header.end() if header else 0):
-        line = text.count("\n", 0, stray.start()) + 1
-        raise ValueError(f"line {line}: {stray[0]!a} is no part of a finite number such as -1.5e3")
+    _check_lines(text, layout, field)
     if max(rows, columns) > MOST_ROWS:
         raise ValueError(f"the matrix has more than {MOST_ROWS:,} rows or columns")
     if symmetry != "general" and rows != columns:
@@ -64,3 +61,15 @@ def _parsed(text: str) -> Any:
     if not np.all(np.abs(matrix.data) <= LARGEST_VALUE):
         raise ValueError(f"a value exceeds {LARGEST_VALUE:g}, so the product could overflow")
     return matrix
+
+
+def _check_lines(text: str, layout: str, field: str) -> None:
+    """scipy ignores whatever follows the start of a number, and so would read 0,5 as 0 and 1D3 as 1."""
+    parts = {"a row": _WHOLE, "a column": _WHOLE} if layout == "coordinate" else {}
+    if field != "pattern":
+        parts |= {"a whole number": _WHOLE} if "integer" in field else {"a number such as -1.5e3": _REAL}
+    entry = r"[ \t]++".join(parts.values())
+    good = re.match(rf"{_HEADER}(?:[ \t]*+(?:{entry}[ \t]*+)?\n)*+", text)
+    if (end := good.end() if good else 0) < len(text):
+        number, line = text.count("\n", 0, end) + 1, text[end : end + 60].partition("\n")[0]
+        raise ValueError(f"line {number}: expected {', '.join(parts)}; found {line!a}")

@@ -71,13 +71,13 @@ _checked_once = cache(check_matrix)
 def finite_elements(side: int) -> Any:
     """A periodic mesh of hexahedra with three unknowns a node, which gives 81 entries a row.
 
-    A few nodes are also tied to a distant one, as by a weld. Their rows of the product overflow the shared table.
+    A few distant nodes are tied in threes, as by a weld. Their rows of the product overflow the shared table.
     """
     random = np.random.default_rng(0)
     ring = sum(scipy.sparse.eye_array(side, k=offset) for offset in (-1, 0, 1, side - 1, 1 - side))
     mesh = scipy.sparse.kron(scipy.sparse.kron(ring, ring, "csr"), ring, "csr")
-    ends = random.choice(side**3, (2, int(TIED_SHARE * side**3 / 2)), replace=False)
-    ties = scipy.sparse.coo_array((np.ones(ends.shape[1]), tuple(ends)), mesh.shape)
+    welds = random.choice(side**3, (3, int(TIED_SHARE * side**3 / 3)), replace=False)
+    ties = scipy.sparse.coo_array((np.ones(welds.size), (welds.ravel(), np.roll(welds, 1, 0).ravel())), mesh.shape)
     matrix = scipy.sparse.kron(mesh + ties + ties.T, np.ones((UNKNOWNS_A_NODE, UNKNOWNS_A_NODE)), "csr")
     matrix.sum_duplicates()
     matrix.data = random.uniform(-1, 1, matrix.nnz)
