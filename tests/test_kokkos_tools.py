@@ -1,13 +1,19 @@
 """One small C tool, loaded by our own backends and by a real Kokkos."""
 
+import atexit
+import ctypes
 import hashlib
 import shutil
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from atomics.backends.observed import observed
+from atomics.backends.tool import Tool
 from atomics.kokkos_tools import VARIABLES
+from atomics.model import Case
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="the test's tool needs a C compiler")
 BENCHES = Path(__file__).parents[1] / "benches"
@@ -126,17 +132,9 @@ def test_a_real_kokkos_loads_the_same_tool(atomics, tool, tmp_path):
 
 
 @pytest.mark.gpu
-def test_a_tool_sees_gpu_kernels_and_memory(cuda, tool, monkeypatch, capfd):
-    import atexit
-    import ctypes
-    from contextlib import closing
-
-    from atomics.backends.observed import observed
-    from atomics.backends.tool import Tool
-    from atomics.model import Case
-
-    monkeypatch.setattr(atexit, "register", lambda function, *_, **__: function)  # or its report lands in the checkout
+def test_a_tool_sees_gpu_kernels_and_memory(cuda, tool, capfd):
     loaded = Tool("KOKKOS_TOOLS_LIBS", tool)
+    atexit.unregister(loaded._finalize)  # or its report lands in the checkout
     for family, params in (
         ("atomic", {"strategy": "native", "op": "add", "dtype": "int32", "threads": 4096, "slots": 32}),
         ("alloc", {"allocator": "sync", "bytes": 4321}),
