@@ -1,4 +1,4 @@
-"""`slots[index] op= value`: the hardware's instruction, a CAS loop, and a lock table."""
+"""`slots[index] op= value`: the hardware's instruction, a CAS loop, a lock table, and two ways out of contention."""
 
 from collections.abc import Callable
 
@@ -18,6 +18,7 @@ FEW = 4096  # GPU threads at which even one locked slot takes milliseconds
 
 cpu = {"backend": "cpu", "strategy": STRATEGIES, "op": "add"}
 cuda = {"backend": "cuda", "strategy": STRATEGIES, "op": "add"}
+tuned = {"backend": "cuda", "strategy": ("native", "aggregated", "privatized"), "op": "add", "threads": "all"}
 on_cpu = {"backend": "cpu", "strategy": ("native", "cas"), "threads": "all"}
 on_cuda = {"backend": "cuda", "strategy": ("native", "cas")}
 
@@ -26,6 +27,9 @@ on_cuda = {"backend": "cuda", "strategy": ("native", "cas")}
 @atomic.sweep("default", **cpu, dtype=DTYPES, threads=(1, "all"), slots=(1, 1024))
 @atomic.sweep("default", **cpu, dtype=COMMON, threads="each", slots=1)
 @atomic.sweep("default", **cpu, dtype=COMMON, threads="all", slots=SLOTS)
+@atomic.sweep("default", backend="cpu", strategy="privatized", op="add", dtype=COMMON, threads="all", slots=SLOTS)
+@atomic.sweep("default", backend="cpu", strategy="privatized", op="add", dtype=COMMON, threads="each", slots=1)
+@atomic.sweep("full", backend="cpu", strategy="privatized", op="add", dtype=COMMON, threads="all", slots=ALL_SLOTS)
 @atomic.sweep("full", **cpu, dtype=DTYPES, threads="each", slots=SLOTS)
 @atomic.sweep("full", **cpu, dtype=COMMON, threads="all", slots=ALL_SLOTS)
 @atomic.sweep("full", **on_cpu, op=OPS, dtype=COMMON, slots=1, result=RESULTS)
@@ -37,6 +41,9 @@ on_cuda = {"backend": "cuda", "strategy": ("native", "cas")}
 @atomic.sweep("default", **cuda, dtype=COMMON, threads=(FEW, "all"), slots=SLOTS)
 @atomic.sweep("default", **cuda, dtype="float64", threads=(256, 1024, 16384), slots=1)
 @atomic.sweep("default", **cuda, dtype="int64", threads=(1024, 24576), slots=1)
+@atomic.sweep("default", **tuned, dtype=COMMON, slots=SLOTS)
+@atomic.sweep("full", **tuned, dtype=DTYPES[:4], slots=ALL_SLOTS)
+@atomic.sweep("full", **tuned, dtype=COMMON, slots=SLOTS[1:], indices="skewed")
 @atomic.sweep("full", **cuda, dtype=DTYPES, threads=(FEW, "all"), slots=ALL_SLOTS)
 @atomic.sweep("full", **on_cuda, op=OPS, dtype=COMMON, threads=FEW, slots=(1, 1024), result=RESULTS)
 @atomic.sweep("full", **on_cuda, op="add", dtype="int32", threads=FEW, slots=1024, order=ORDERS, scope=SCOPES[1:])

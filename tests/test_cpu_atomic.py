@@ -2,6 +2,7 @@ import os
 import platform
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 from atomics.backends.cpu import CpuBackend
@@ -65,6 +66,13 @@ def test_other_operations_and_layouts(strategy, dtype, more):
     with workload(strategy, dtype, **more) as subject:
         assert sampling.measure(Case("a", "atomic"), subject, rounds=1, work=5000).mechanism == strategy
         assert (subject.slots.strides[0] >= 128) == ("layout" in more)
+
+
+@pytest.mark.parametrize(("dtype", "op"), [("int32", "add"), ("float32", "sub"), ("complex128", "add")])
+def test_privatized_copies_are_merged(dtype, op):
+    with workload("privatized", dtype, threads=min(2, len(allowed_cores())), slots=77, op=op) as subject:
+        sampling.measure(Case("a", "atomic"), subject, rounds=2, work=5001)
+        assert np.array_equal(subject.slots, subject.scatter.expected(5001 * subject.threads))
 
 
 def test_more_threads_than_cores_runs_with_a_warning():

@@ -1,12 +1,14 @@
 """CUDA kernels compile, and their mechanism is read, without a GPU."""
 
+import re
+
 import pytest
 
 pytest.importorskip("cupy", reason="compiling CUDA needs the cuda12 or cuda13 extra")
 
-from atomics.backends.cuda.atomic import compile_scatter
 from atomics.backends.cuda.compiler import CompileError, compile_source, kernel_source
 from atomics.backends.cuda.reserve import compile_reserve
+from atomics.backends.cuda.scatter_kernel import compile_scatter
 from atomics.backends.scatter import Scatter
 
 
@@ -14,12 +16,15 @@ from atomics.backends.scatter import Scatter
 @pytest.mark.parametrize("strategy", ["native", "cas", "lock", "plain"])
 @pytest.mark.parametrize("dtype", ["int32", "int64", "float32", "float64"])
 def test_mechanism(architecture, strategy, dtype):
-    assert compile_scatter(Scatter(strategy, dtype, 1, 1), architecture).code("scatter").mechanism == strategy
+    assert compile_scatter(Scatter(strategy, dtype, 1, 1), architecture).binary.code("scatter").mechanism == strategy
 
 
 @pytest.mark.parametrize(("strategy", "architecture"), [("lock", 80), ("lock", 90), ("cas", 90)])
 def test_complex(strategy, architecture):
-    assert compile_scatter(Scatter(strategy, "complex128", 1, 1), architecture).code("scatter").mechanism == strategy
+    assert (
+        compile_scatter(Scatter(strategy, "complex128", 1, 1), architecture).binary.code("scatter").mechanism
+        == strategy
+    )
 
 
 @pytest.mark.parametrize(
@@ -37,7 +42,7 @@ def test_complex(strategy, architecture):
     ],
 )
 def test_each_axis_reaches_the_machine_code(dtype, more, mechanism, instruction):
-    code = compile_scatter(Scatter("native", dtype, 1, 1, **more), 90).code("scatter")
+    code = compile_scatter(Scatter("native", dtype, 1, 1, **more), 90).binary.code("scatter")
     assert (code.mechanism, instruction in code.listing) == (mechanism, True)
 
 
@@ -47,7 +52,7 @@ def test_the_pair_counter(variant):
 
 
 def test_the_lock_loop_votes_and_fences():
-    listing = compile_scatter(Scatter("lock", "int32", 1, 1), 90).code("scatter").listing
+    listing = compile_scatter(Scatter("lock", "int32", 1, 1), 90).binary.code("scatter").listing
     assert "VOTE.ANY" in listing
     assert listing.count("MEMBAR") == 2
 
@@ -59,3 +64,15 @@ def test_support_kernels_compile():
 def test_a_compile_error_names_its_cause():
     with pytest.raises(CompileError, match="nowhere"):
         compile_source("__global__ void f() { nowhere(); }", 90)
+
+
+@pytest.mark.parametrize("architecture", [75, 90])
+@pytest.mark.parametrize("dtype", ["int32", "float64"])
+def test_the_remedies_combine_first_and_load_wide(architecture, dtype):
+    def listing(strategy, slots):
+        return compile_scatter(Scatter(strategy, dtype, 1, slots), architecture).binary.code("scatter").listing
+
+    assert "MATCH.ANY" in listing("aggregated", 32)
+    for slots in (1024, 1 << 20):
+        assert "ATOMS" in listing("privatized", slots)
+        assert re.search(r"LDG\S*\.128", listing("privatized", slots))

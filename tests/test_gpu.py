@@ -46,6 +46,16 @@ def test_the_pair_counter(cuda, variant):
     assert measured(cuda, "reserve", variant=variant, threads=1000, between=9).mechanism == variant
 
 
+@pytest.mark.parametrize("strategy", ["aggregated", "privatized"])
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float32", "float64"])
+@pytest.mark.parametrize(("op", "threads", "slots"), [("sub", 33, 1), ("add", 1001, 777), ("add", 32768, 100_000)])
+def test_the_remedies(cuda, strategy, dtype, op, threads, slots):
+    measurement = measured(
+        cuda, "atomic", strategy=strategy, dtype=dtype, op=op, threads=threads, slots=slots, indices="skewed"
+    )
+    assert 0 < measurement.counters["limit_seconds"] < measurement.seconds
+
+
 def test_a_non_atomic_add_is_caught(cuda):
     with pytest.raises(WrongResult):
         measured(cuda, "atomic", strategy="plain", dtype="int32", threads=4096, slots=32)

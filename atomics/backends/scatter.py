@@ -21,7 +21,8 @@ VALUE_BITS = 20  # of the operands that are not summed
 
 OWN_DTYPES = ("int32", "int64", "float32", "float64", "complex128")
 SCRAMBLE = 2654435761  # a prime, so multiplying by it permutes the slots
-_SIGNS = {"add": 1, "sub": -1, "increment": 1, "decrement": -1}
+REMEDIES = ("aggregated", "privatized")  # they combine updates before making them
+SIGNS = {"add": 1, "sub": -1, "increment": 1, "decrement": -1}
 _FOLDS: dict[str, np.ufunc] = {
     "min": np.minimum,
     "max": np.maximum,
@@ -70,6 +71,10 @@ class Scatter:
             return "only the kokkos backend has this strategy, type or operation"
         if self.strategy == "native" and self.op in ("min", "max") and self.dtype.startswith("float"):
             return "no instruction takes the min or max of a float"
+        if self.strategy in REMEDIES and (self.op not in SIGNS or self.uses_result or self.indices == "own"):
+            return "aggregated and privatized are for scattered sums whose results are discarded"
+        if self.strategy in REMEDIES and self.departs("order", "scope", "memory", "layout"):
+            return "aggregated and privatized take no order, scope, memory or layout"
         if self.strategy == "lock" and self.order != "relaxed":
             return "a lock has its own fences, so it takes no memory order"
         return self.impossible()
@@ -95,16 +100,22 @@ class Scatter:
         """What every slot holds before the first operation."""
         return (1 << _value_bits(self.dtype)) - 1 if self.op in ("min", "and") else 0
 
+    @property
+    def _mixes_signs(self) -> bool:
+        """A private copy could catch only the runs of one sign, and grow too large to be exact."""
+        return (self.strategy, self.dtype) == ("privatized", "float32")
+
     def index_stream(self) -> Array:
         return _indices(self.slots, self.period, self.indices == "skewed")
 
     def value_stream(self) -> Array:
-        return _values(self.op, self.dtype, self.period)
+        return _values(self.op, self.dtype, self.period, self._mixes_signs)
 
     def expected(self, operations: int) -> Array:
         """The slots after that many operations; for a swap, whether each one was written."""
         threads = self.threads if self.indices == "own" else 0
-        return _expected(Scatter("", self.dtype, threads, self.slots, self.op, indices=self.indices), operations)
+        strategy = self.strategy if self._mixes_signs else ""
+        return _expected(Scatter(strategy, self.dtype, threads, self.slots, self.op, indices=self.indices), operations)
 
     def check(self, slots: Array, operations: int, tally: int = 0) -> None:
         """A kernel that uses its results adds up new² - old² in `tally`, modulo 2^64.
@@ -139,12 +150,12 @@ def _indices(slots: int, period: int, skewed: bool) -> Array:
     if not skewed:
         return generator.integers(0, slots, period, dtype=np.int32)
     # Zipf's law: the slot of rank r is hit about 1/r as often as the first.
-    ranks = np.exp(generator.random(period) * np.log(slots + 1)).astype(np.int64) - 1
+    ranks: Array = np.exp(generator.random(period) * np.log(slots + 1)).astype(np.int64) - 1
     return (ranks * SCRAMBLE % slots).astype(np.int32)
 
 
 @lru_cache(maxsize=4)
-def _values(op: str, dtype: str, period: int) -> Array:
+def _values(op: str, dtype: str, period: int, mixed_signs: bool) -> Array:
     """Small whole numbers, so that every result is exact in whichever order it is taken."""
     generator, bits = np.random.default_rng(SEED + 1), _value_bits(dtype)
     if op in ("increment", "decrement"):
@@ -152,10 +163,12 @@ def _values(op: str, dtype: str, period: int) -> Array:
     if op in ("and", "or"):
         one_bit = 1 << generator.integers(0, bits, period)
         return (~one_bit if op == "and" else one_bit).astype(dtype)
-    if op not in _SIGNS:
+    if op not in SIGNS:
         return generator.integers(1, 1 << bits, period).astype(dtype)
     values = generator.integers(1, 4, period, dtype=np.int8).astype(dtype)
-    if dtype == "float32":
+    if mixed_signs:
+        values *= generator.choice([-1, 1], period)
+    elif dtype == "float32":
         values.reshape(-1, FLOAT32_RUN)[1::2] *= -1
     if dtype == "complex128":
         values.imag = 4 - values.real
@@ -181,4 +194,4 @@ def _expected(job: Scatter, operations: int) -> Array:
         np.add.at(totals, indices, values)
         totals *= np.array(laps).astype(job.dtype)  # narrow integers wrap, as the slots do
     np.add.at(totals, indices[:rest], values[:rest])
-    return totals if _SIGNS[job.op] > 0 else -totals
+    return totals if SIGNS[job.op] > 0 else -totals

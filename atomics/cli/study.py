@@ -51,8 +51,14 @@ def command(
     if destination:
         destination.check()
 
+    variables = {}
+    if matrix:
+        from atomics.backends.sparse_product import check_matrix
+
+        check_matrix(matrix)
+        variables["ATOMICS_MATRIX"] = str(matrix.absolute())
     selection = Selection([str(own_benches() / study.bench)], keyword, axes or [], "full", device, kokkos)
-    with Recording(Setup(selection, timeout), at_once=processes - 1) as recording:
+    with Recording(Setup(selection, timeout, variables=variables), at_once=processes - 1) as recording:
         if recording.runnable():
             with showing_progress(processes) as progress:
                 take_samples(recording, processes, progress)

@@ -8,7 +8,7 @@ atomic = Family(
     "atomic",
     backend=Choice("cpu", "cuda", "kokkos"),
     space=SPACE,
-    strategy=Choice("native", "cas", "lock", "library"),
+    strategy=Choice("native", "cas", "lock", "aggregated", "privatized", "library"),
     op=Choice(
         *("add", "sub", "min", "max", "increment", "exchange"),
         *("decrement", "and", "or", "xor", "compare_exchange"),

@@ -25,6 +25,7 @@ from atomics.harness.suite import case_of
 from atomics.kokkos_tools import tool_setting
 from atomics.model import Measurement
 from atomics.protocol import Plan, Reply, Request, Selection
+from atomics.shipped import own_benches
 
 
 class Server:
@@ -75,14 +76,8 @@ def _planned(item: pytest.Item) -> Measurement:
     return Measurement(case_of(item))
 
 
-def _own_benches() -> Path:
-    """Inside the package in a wheel, beside it in a checkout."""
-    package = Path(__file__).parents[1]
-    return package / "benches" if (package / "benches").is_dir() else package.parent / "benches"
-
-
 def _pytest_arguments(selection: Selection) -> list[str]:
-    paths = [Path(file).absolute() for file in selection.files] or [_own_benches()]
+    paths = [Path(file).absolute() for file in selection.files] or [own_benches()]
     root = os.path.commonpath([path if path.is_dir() else path.parent for path in paths])
     return [
         *("-c", str(Path(__file__).with_suffix(".ini")), f"--rootdir={root}", "--noconftest", "-q", "--tb=no"),

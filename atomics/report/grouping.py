@@ -56,7 +56,8 @@ def is_host_memory(measurement: Measurement) -> bool:
 def is_misnamed(measurement: Measurement) -> bool:
     """The machine code is not what the strategy's name says, as with a native float add on x86."""
     strategy = measurement.case.params.get("strategy")
-    return measurement.status == "ok" and strategy is not None and measurement.mechanism not in (None, strategy)
+    names_one = strategy not in (None, "aggregated", "privatized")
+    return measurement.status == "ok" and names_one and measurement.mechanism not in (None, strategy)
 
 
 def strategy_name(params: Params) -> str:

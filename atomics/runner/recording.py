@@ -28,7 +28,7 @@ class Recording:
         for file in setup.selection.files:
             if not Path(file).exists():
                 raise UserError(f"{file}: no such bench file")
-        self._setup, self._controlled = setup, controlled
+        self.setup, self._controlled = setup, controlled
         self._controls: dict[str, dict[int, Sample]] = defaultdict(dict)
         self._worker: Worker | None = None
         self._at_once = max(1, min(at_once, MOST_AT_ONCE, len(cpu.allowed_cores())))
@@ -37,15 +37,15 @@ class Recording:
 
     def __enter__(self) -> Self:
         try:
-            self._worker = Worker(self._setup)
+            self._worker = Worker(self.setup)
             self._worker.wait_until_idle()
             self.plan = self._worker.plan()
         except WorkerLost as lost:
-            raise UserError(f"cannot collect the benches with {self._setup.python}: {lost}") from lost
+            raise UserError(f"cannot collect the benches with {self.setup.python}: {lost}") from lost
         self.measurements = {planned.case.id: planned for planned in self.plan.cases}
         if not self.measurements:
             self.end_process()
-            selection = self._setup.selection
+            selection = self.setup.selection
             asked = [*selection.files, *(f"--axis {axis}" for axis in selection.axes)]
             asked += [f"-k {selection.keyword!r}"] if selection.keyword else []
             raise UserError(f"{' '.join(asked)} matches no case in the {selection.profile} profile")
@@ -99,8 +99,8 @@ class Recording:
         return Run(
             [finished(found) for found in self.measurements.values()],
             self.plan.hardware,
-            self.plan.environment | {f"${name}": value for name, value in self._setup.variables.items()},
-            {"profile": self._setup.selection.profile, "command": self._setup.selection.as_command(), **settings},
+            self.plan.environment,
+            {"profile": self.setup.selection.profile, "command": self.setup.selection.as_command(), **settings},
             {key: list(samples.values()) for key, samples in self._controls.items()},
             commit=software.commit(),
             created=self._created,
@@ -111,7 +111,7 @@ class Recording:
         if self._worker is None:
             if not self._waiting:
                 preload = ["cupy"] if "cupy" in self.plan.environment else ["numpy"]
-                batch = [Worker(self._setup, preload) for _ in range(self._at_once)]
+                batch = [Worker(self.setup, preload) for _ in range(self._at_once)]
                 for worker in batch:
                     worker.wait_until_idle()
                     self._waiting.append(worker)

@@ -4,16 +4,19 @@ import numpy as np
 
 from atomics.backends.cpu import CpuBackend
 from atomics.backends.cpu.compiler import load_kernel
-from atomics.backends.cpu.team import TeamWorkload, aligned_zeros
+from atomics.backends.cpu.team import PAGE, TeamWorkload, aligned_zeros
 from atomics.backends.limits import MOST_HOST_OPERATIONS
-from atomics.backends.placement import LINE, HostPlacement
-from atomics.backends.scatter import Scatter
+from atomics.backends.placement import LINE, HostPlacement, power_of_two_from
+from atomics.backends.scatter import SIGNS, Scatter
+from atomics.machine.cpu import allowed_cores
 from atomics.model import Code, Params
 
 # desul's host lock table
 LOCK_COUNT = 1 << 16
 LOCK_SCRAMBLE = 0x5A39
 MOST_PADDED_SLOTS = 1 << 20
+MOST_PRIVATE_BYTES = 8 << 30
+LEAST_UPDATES_PER_COPY = 8  # of each slot, so that clearing and merging are not all that is timed
 
 
 class CpuAtomic(TeamWorkload):
@@ -22,14 +25,19 @@ class CpuAtomic(TeamWorkload):
         scatter = Scatter.of(params)
         if scatter.layout == "padded" and scatter.slots > MOST_PADDED_SLOTS:
             return f"at most {MOST_PADDED_SLOTS} slots can be padded"
+        if scatter.strategy == "aggregated":
+            return "a CPU has no warps to aggregate; use privatized"
+        if scatter.strategy == "privatized" and scatter.threads > len(allowed_cores()):
+            return "privatized threads wait for each other, so each needs a core"
+        copies = scatter.threads * scatter.slots * np.dtype(scatter.dtype).itemsize
+        if scatter.strategy == "privatized" and copies > MOST_PRIVATE_BYTES:
+            return f"the private copies would take over {MOST_PRIVATE_BYTES >> 30} GiB"
         return scatter.beyond_own_kernels() or scatter.departs("scope", "memory")
 
     def __init__(self, backend: CpuBackend, params: Params) -> None:
         self.scatter = scatter = Scatter.of(params)
         size = np.dtype(scatter.dtype).itemsize
         self._stride = LINE // size if scatter.layout == "padded" else 1
-        shape = scatter.strategy, scatter.dtype, scatter.op, scatter.order
-        self.kernel = load_kernel("atomic.scatter", *shape, scatter.uses_result, self._stride, scatter.indices == "own")
         self.most_work = MOST_HOST_OPERATIONS // scatter.threads
         self._placement = HostPlacement()
         self._arena = aligned_zeros(scatter.slots * self._stride + self._placement.spare_bytes // size, scatter.dtype)
@@ -38,12 +46,23 @@ class CpuAtomic(TeamWorkload):
         self._locks = aligned_zeros(LOCK_COUNT, np.int32)
         job = [0, indices.ctypes.data, values.ctypes.data, scatter.period - 1, self._locks.ctypes.data]
         job += [self._tallies.ctypes.data, scatter.slots]
+        if scatter.strategy == "privatized":
+            self.kernel = load_kernel("privatized.scatter", scatter.dtype, SIGNS[scatter.op])
+            pitch = scatter.slots + PAGE // size  # prefetchers must not reach into a neighbour's copy
+            self._copies = aligned_zeros(scatter.threads * pitch, scatter.dtype)
+            job += [self._copies.ctypes.data, pitch, scatter.threads]
+            enough = power_of_two_from(LEAST_UPDATES_PER_COPY * scatter.slots)
+            self.least_work = min(max(self.least_work, enough), self.most_work)
+        else:
+            shape = scatter.strategy, scatter.dtype, scatter.op, scatter.order, scatter.uses_result
+            self.kernel = load_kernel("atomic.scatter", *shape, self._stride, scatter.indices == "own")
         super().__init__(scatter.threads, self.kernel.address, job)
 
     def reset(self, work: int) -> None:
         span = self._placement.within(self._arena, self._arena.ctypes.data, self.scatter.slots * self._stride)
         self.slots = span[:: self._stride]
         self.slots[:] = self.scatter.initial
+        self._locks[:2] = 0  # privatized counts its finished threads there
         self.job[0] = self.slots.ctypes.data
 
     def verify(self, work: int) -> None:

@@ -7,25 +7,16 @@ import numpy as np
 
 from atomics.backends import limits
 from atomics.backends.cuda import CudaBackend
-from atomics.backends.cuda.compiler import Binary, compile_source, kernel_source, nvrtc_version
+from atomics.backends.cuda.compiler import nvrtc_version
 from atomics.backends.cuda.device import load_kernel
+from atomics.backends.cuda.scatter_kernel import BLOCK, LOCK_COUNT, Multiprocessors, compile_scatter
 from atomics.backends.placement import DevicePlacement, power_of_two_from
-from atomics.backends.scatter import Array, Scatter
+from atomics.backends.scatter import REMEDIES, Array, Scatter
 from atomics.backends.workload import Workload
 from atomics.errors import Unsupported
 from atomics.model import Code, Params
 
-BLOCK = 256
-LOCK_COUNT = 1 << 17  # desul's device lock table
 MOST_SHARED_BYTES = 48 << 10
-
-
-def compile_scatter(scatter: Scatter, architecture: int) -> Binary:
-    source = kernel_source("instructions.cuh", "strategies.cuh", "scatter.cu")
-    macros = {"STRATEGY": scatter.strategy, "DTYPE": scatter.dtype, "BLOCK": BLOCK, "LOCK_COUNT": LOCK_COUNT}
-    macros |= {"OP": f"op_{scatter.op}", "USED": int(scatter.uses_result), "INITIAL": scatter.initial}
-    macros |= {f"{axis}_{getattr(scatter, axis)}".upper(): 1 for axis in ("order", "scope", "memory")}
-    return compile_source(source, architecture, **macros)
 
 
 class CudaAtomic(Workload):
@@ -43,8 +34,10 @@ class CudaAtomic(Workload):
             return "a 16-byte compare-and-swap needs sm_90 and CUDA 12.3"
         if scatter.strategy in ("cas", "lock") and (reason := limits.too_many_retrying(scatter)):
             return reason
-        if scatter.order != "relaxed" and device.architecture < 70:
-            return "memory orders need sm_70"
+        if (scatter.order != "relaxed" or scatter.strategy == "aggregated") and device.architecture < 70:
+            return "memory orders and aggregation need sm_70"
+        if scatter.strategy in REMEDIES and scatter.dtype == "complex128":
+            return "no instruction updates a complex128"
         if scatter.memory == "shared" and scatter.slots * np.dtype(scatter.dtype).itemsize > MOST_SHARED_BYTES:
             return "the slots do not fit in a block's shared memory"
         if (scatter.scope, scatter.memory) == ("block", "global") and scatter.threads > BLOCK:
@@ -57,14 +50,18 @@ class CudaAtomic(Workload):
         self.device = device = backend.device
         self.scatter = scatter = Scatter.of(params)
         self.threads = scatter.threads
-        self.binary = compile_scatter(scatter, device.architecture)
+        each = device.resident_threads // device.multiprocessors
+        gpu = Multiprocessors(device.multiprocessors, each, device.shared_bytes)
+        compiled = compile_scatter(scatter, device.architecture, gpu)
+        self.binary, self.block, self.shared_bytes = compiled.binary, compiled.block, compiled.shared_bytes
         self.kernel = load_kernel(self.binary, "scatter")
-        self.block = min(BLOCK, self.threads)
+        self.kernel.max_dynamic_shared_size_bytes = max(self.shared_bytes, MOST_SHARED_BYTES)
         self.blocks = -(-self.threads // self.block)
         size = np.dtype(scatter.dtype).itemsize
-        self.shared_bytes = scatter.slots * size if scatter.memory == "shared" else 0
-        self._count = scatter.slots * (self.blocks if self.shared_bytes else 1)  # each block leaves its own copy
-        if (fit := device.threads_that_fit(self.kernel, BLOCK, self.shared_bytes)) < self.threads:
+        self._count = scatter.slots * (
+            self.blocks if scatter.memory == "shared" else 1
+        )  # each block leaves its own copy
+        if (fit := device.threads_that_fit(self.kernel, self.block, self.shared_bytes)) < self.threads:
             raise Unsupported(f"only {fit} threads of this kernel fit on the GPU at once")
 
         spare = device.free_bytes() - 2 * self._count * size - DevicePlacement.spare_bytes
@@ -114,7 +111,10 @@ class CudaAtomic(Workload):
         return self.binary.code("scatter")
 
     def counters(self, work: int) -> dict[str, float]:
-        return {"threads_in_flight": self.threads}
+        """The limit is the time to read one operation's inputs at the speed of a copy."""
+        by_one = self.scatter.op in ("increment", "decrement")
+        limit = (self.indices.itemsize + (0 if by_one else self.values.itemsize)) / self.device.copy_bandwidth
+        return {"threads_in_flight": self.threads, "limit_seconds": float(f"{limit:.4g}")}
 
 
 def _repeated(stream: Array, count: int) -> Any:

@@ -1,7 +1,7 @@
 """One GPU: its facts, its stream, and the timer."""
 
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import cupy
@@ -12,6 +12,7 @@ from atomics.backends.cuda.compiler import Binary, compile_source, kernel_source
 
 # Far longer than queueing takes. It ends the wait if a launch itself blocks, as a kernel's first one can.
 HOLD_LIMIT_SECONDS = 0.05
+COPY_BYTES = 1 << 30
 
 
 class Device:
@@ -24,6 +25,7 @@ class Device:
         self.multiprocessors: int = properties["multiProcessorCount"]
         self.resident_threads: int = self.multiprocessors * properties["maxThreadsPerMultiProcessor"]
         self.total_bytes: int = properties["totalGlobalMem"]
+        self.shared_bytes: int = properties["sharedMemPerMultiprocessor"]
         self.cache_bytes: int = properties["l2CacheSize"]
         self.has_memory_pools = bool(runtime.deviceGetAttribute(runtime.cudaDevAttrMemoryPoolsSupported, number))
         self.stream = cupy.cuda.Stream(non_blocking=True)
@@ -88,6 +90,14 @@ class Device:
 
     def support(self, name: str) -> Any:
         return load_kernel(self._support, name)
+
+    @cached_property
+    def copy_bandwidth(self) -> float:
+        """Bytes read and written in a second, at best, by a copy far larger than the cache."""
+        size = min(COPY_BYTES, self.free_bytes() // 4)
+        source, target = cupy.empty(size, np.uint8), cupy.empty(size, np.uint8)
+        copy = partial(target.data.copy_from_device_async, source.data, size, self.stream)
+        return 2 * size / min(self.time(copy) for _ in range(4))
 
     @cached_property
     def _support(self) -> Binary:

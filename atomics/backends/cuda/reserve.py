@@ -5,9 +5,9 @@ import numpy as np
 
 from atomics.backends import limits, reservation
 from atomics.backends.cuda import CudaBackend
-from atomics.backends.cuda.atomic import BLOCK, LOCK_COUNT
 from atomics.backends.cuda.compiler import Binary, compile_source, kernel_source
 from atomics.backends.cuda.device import load_kernel
+from atomics.backends.cuda.scatter_kernel import BLOCK, LOCK_COUNT
 from atomics.backends.scatter import Scatter
 from atomics.backends.workload import Workload
 from atomics.model import Code, Params

@@ -63,3 +63,24 @@ __device__ T lock(T* slot, T value, int* locks) {
   } while (__any_sync(lanes, waiting));
   return old;
 }
+
+// Lanes that hit one slot add their values up first, and the lowest of them updates it. It returns nothing useful.
+template <class Op, class T>
+__device__ T aggregated(T* slot, T value, int*) {
+  const unsigned lanes = __activemask(), lower = (1u << threadIdx.x % 32) - 1;
+  const unsigned group = __match_any_sync(lanes, unsigned((unsigned long long)slot / sizeof(T)));
+  const bool leads = !(group & lower);
+  if (group == ~0u) {
+    for (int distance = 16; distance > 0; distance /= 2) value += __shfl_down_sync(~0u, value, distance);
+  } else {
+    // A tree over the group's ranks: each pass folds the odd ones into their neighbours below, and drops them.
+    unsigned higher = group & ~(2 * lower + 1);
+    for (unsigned rank = __popc(group & lower); __any_sync(lanes, higher); rank /= 2) {
+      const T next = __shfl_sync(lanes, value, __ffs(higher) - 1);
+      if (higher) value += next;
+      higher &= __ballot_sync(lanes, rank % 2 == 0);
+    }
+  }
+  if (leads) Op::native(slot, value);
+  return {};
+}
