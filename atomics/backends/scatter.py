@@ -150,8 +150,8 @@ def _indices(slots: int, period: int, skewed: bool) -> Array:
     if not skewed:
         return generator.integers(0, slots, period, dtype=np.int32)
     # Zipf's law: the slot of rank r is hit about 1/r as often as the first.
-    ranks: Array = np.exp(generator.random(period) * np.log(slots + 1)).astype(np.int64) - 1
-    return (ranks * SCRAMBLE % slots).astype(np.int32)
+    ranks = np.exp(generator.random(period) * np.log(slots + 1)).astype(np.int64) - 1
+    return np.asarray(ranks * SCRAMBLE % slots, np.int32)
 
 
 @lru_cache(maxsize=4)

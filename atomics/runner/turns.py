@@ -74,8 +74,10 @@ class Turns:
         for number, run in enumerate(runs):
             ids = {twin[number]: joint for joint, twin in self._twins.items()}
             run.name = "AB"[number]
-            variables = self._sides[number].setup.variables
-            run.environment = run.environment | {f"${name}": value for name, value in variables.items()}
+            variables = self._sides[number].setup.variables  # without the folders of this machine
+            run.environment = run.environment | {
+                f"${name}": value.rpartition("/")[2] for name, value in variables.items()
+            }
             run.measurements = [
                 replace(each, case=replace(each.case, id=ids.get(each.case.id, each.case.id)))
                 for each in run.measurements

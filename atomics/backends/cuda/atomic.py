@@ -1,5 +1,6 @@
 """The atomic benches on a GPU."""
 
+import random
 from typing import Any
 
 import cupy
@@ -11,12 +12,15 @@ from atomics.backends.cuda.compiler import nvrtc_version
 from atomics.backends.cuda.device import load_kernel
 from atomics.backends.cuda.scatter_kernel import BLOCK, LOCK_COUNT, Multiprocessors, compile_scatter
 from atomics.backends.placement import DevicePlacement, power_of_two_from
-from atomics.backends.scatter import REMEDIES, Array, Scatter
+from atomics.backends.scatter import REMEDIES, Scatter
 from atomics.backends.workload import Workload
 from atomics.errors import Unsupported
 from atomics.model import Code, Params
 
 MOST_SHARED_BYTES = 48 << 10
+# A warp waits for an index and a value together. How the two arrays lie to each other moves that wait by up to 5%,
+# so the values shift between timings.
+SHIFTS, SHIFT_ITEMS = 1 << 13, 128
 
 
 class CudaAtomic(Workload):
@@ -75,14 +79,19 @@ class CudaAtomic(Workload):
         self._placement = DevicePlacement()
         self._locks = cupy.zeros(LOCK_COUNT, np.int32)
         self._tallies = cupy.empty(self.threads, np.uint64)
-        self.indices = self.values = cupy.empty(0)
+        self._streams = cupy.asarray(scatter.index_stream()), cupy.asarray(scatter.value_stream())
+        self.indices = cupy.empty(0)
         self._known_good: tuple[int, Any] | None = None
 
     def reset(self, work: int) -> None:
         operations = work * self.threads
         if self.indices.size < operations:
-            self.indices = _repeated(self.scatter.index_stream(), operations)
-            self.values = _repeated(self.scatter.value_stream(), operations)
+            self.indices = cupy.empty(operations, np.int32)
+            self._value_arena = cupy.empty(operations + SHIFTS * SHIFT_ITEMS, self.scatter.dtype)
+            _fill(self.indices, self._streams[0])
+        shift = random.randrange(SHIFTS) * SHIFT_ITEMS
+        self.values = self._value_arena[shift : shift + operations]
+        _fill(self.values, self._streams[1])
         self.slots = self._placement.within(self._arena, self._arena.data.ptr, self._count)
         self.device.empty_cache()
         for warm in (self.slots, self._locks):
@@ -117,13 +126,11 @@ class CudaAtomic(Workload):
         return {"threads_in_flight": self.threads, "limit_seconds": float(f"{limit:.4g}")}
 
 
-def _repeated(stream: Array, count: int) -> Any:
-    """The stream on the GPU, laid end to end so that its items really come from memory and not from a cache."""
-    result = cupy.empty(count, stream.dtype)
-    filled = min(count, stream.size)
-    result[:filled].set(stream[:filled])
-    while filled < count:
-        more = min(filled, count - filled)
-        result[filled:].data.copy_from_device_async(result.data, more * stream.itemsize)
+def _fill(target: Any, stream: Any) -> None:
+    """The stream laid end to end, so that its items really come from memory and not from a cache."""
+    filled = min(target.size, stream.size)
+    target.data.copy_from_device_async(stream.data, filled * stream.itemsize)
+    while filled < target.size:
+        more = min(filled, target.size - filled)
+        (target.data + filled * stream.itemsize).copy_from_device_async(target.data, more * stream.itemsize)
         filled += more
-    return result
