@@ -36,6 +36,7 @@ class Sample:
     rounds: list[float]  # seconds per operation
     overlap: float | None = None  # CPU threads: the least share of a round for which any of them was running
     disturbed: bool = False  # the threads never ran together, so contention is understated
+    distance: float | None = None  # CPU threads: the seconds that a write to a shared line took, just before the rounds
 
     @property
     def seconds(self) -> float:

@@ -27,7 +27,7 @@ class Slowed(Workload):
 
     def run(self, work: int) -> float:
         seconds = self.inner.run(ceil(work * SLOWDOWN))
-        self.overlap = self.inner.overlap
+        self.overlap, self.distance = self.inner.overlap, self.inner.distance
         return seconds
 
     def verify(self, work: int) -> None:

@@ -75,8 +75,7 @@ def main() -> None:
         report("`ab`, unchanged", in_turns(backend, folder, options.unchanged, 1, options.budget), planted=False)
         unchanged = (saved(backend, folder, 1) for _ in range(options.baselines + bool(options.baselines)))
         report("`compare`, unchanged", pairwise(unchanged), planted=False)
-        baseline = load_run("latest", folder) if options.baselines else None
-        doubled = ((baseline or saved(backend, folder, 1), saved(backend, folder, 2)) for _ in range(options.doubled))
+        doubled = ((saved(backend, folder, 1), saved(backend, folder, 2)) for _ in range(options.doubled))
         report("`compare`, twice the work", doubled, planted=True)
 
 

@@ -110,7 +110,7 @@ def test_the_command_gives_json_evidence_and_obeys_the_threshold(tmp_path):
 
 
 def controlled(seconds, control):
-    return run_of(replace(timed(seconds=seconds), controls=["cpu"]), controls={"cpu": samples(control)})
+    return run_of(replace(timed(seconds=seconds), controls=["gpu"]), controls={"gpu": samples(control)})
 
 
 @pytest.mark.parametrize(
@@ -121,6 +121,20 @@ def test_a_control_excuses_a_change_and_never_invents_one(case, control, verdict
     (finding,) = compare(controlled(1, 1), controlled(case, control)).findings
     assert (finding.verdict, finding.ratio) == (verdict, pytest.approx(case, rel=0.02))
     assert any("control moved" in line for line in finding.evidence) == (verdict == "inconclusive")
+
+
+def placed(factor, distances):
+    levels = zip(samples(factor, len(distances)), distances, strict=True)
+    found = [replace(each, rounds=[each.seconds * distance], distance=distance) for each, distance in levels]
+    return run_of(replace(timed(), samples=found))
+
+
+@pytest.mark.parametrize(
+    ("factor", "distances", "verdict"),
+    [(1, [14, 45, 45, 45], "same"), (1.3, [6, 6, 6, 14], "slower"), (1, [99, 99, 99, 99], "inconclusive")],
+)
+def test_processes_are_compared_with_those_whose_cores_lay_as_far_apart(factor, distances, verdict):
+    assert compare(placed(1, [6, 14, 14, 14, 45]), placed(factor, distances)).findings[0].verdict == verdict
 
 
 def test_pairing_cancels_drift_only_between_the_runs_of_one_ab():

@@ -51,6 +51,18 @@ def paired(base: Sequence[float], new: Sequence[float]) -> Estimate:
     return Estimate(mean, sqrt(squares / (kept * max(kept - 1, 1))), kept - 1, len(base))
 
 
+def stratified(strata: Sequence[tuple[Sequence[float], Sequence[float]]]) -> Estimate:
+    """Like with like: the base and new times of each stratum, of which at least one must have both."""
+    logs = [[[log(seconds) for seconds in side] for side in stratum] for stratum in strata]
+    shared = [(fmean(new) - fmean(base), 1 / (1 / len(base) + 1 / len(new))) for base, new in logs if base and new]
+    shifts, weights = zip(*shared, strict=True)
+    cells = [side for stratum in logs for side in stratum if side]
+    freedom = sum(len(cell) - 1 for cell in cells)
+    variance = sum((value - fmean(cell)) ** 2 for cell in cells for value in cell) / max(freedom, 1)
+    processes = min(sum(len(stratum[side]) for stratum in strata) for side in (0, 1))
+    return Estimate(fmean(shifts, weights), sqrt(variance / sum(weights)), freedom, processes)
+
+
 def _trimmed(values: list[float]) -> tuple[float, float, int]:
     """The mean without the highest and lowest fifth, the winsorised sum of squares, and how many were kept."""
     cut = len(values) // 5 if len(values) >= LEAST_TO_TRIM else 0

@@ -6,9 +6,12 @@ from math import log, log1p
 
 from atomics.analysis.evidence import Difference
 from atomics.analysis.margins import DEFAULT_MARGIN, ONE_PROCESS_MARGIN, Margins
+from atomics.analysis.placement import by_placement
 from atomics.analysis.statistics import Estimate, independent, paired
 from atomics.model import Finding, Measurement, Verdict
 
+# On shared cores, uncontended atomics moved 1.6 to 1.8 times as far as the cpu control did.
+SENSITIVITY = {"cpu": 2}
 SUGGESTED_PROCESSES = (8, 16, 32, 64)
 # Threads that retry on a GPU finish at different times, so below this much work the cost of an update depends on it.
 SETTLED_WORK = 64
@@ -26,6 +29,9 @@ class Rule:
 
 def judge_times(finding: Finding, base: Measurement, new: Measurement, rule: Rule) -> None:
     estimate = _estimate(base, new, rule)
+    drift = {key: rule.drift[key] for key in base.controls if key in new.controls and key in rule.drift}
+    if not rule.paired and (placed := by_placement(base.usable, new.usable)):
+        estimate, drift["cache line"] = placed
     finding.ratio, finding.verdict = estimate.ratio, "inconclusive"
     if sides := [side for side, each in (("the baseline", base), ("the new run", new)) if each.disturbed]:
         finding.evidence.append(f"the threads never ran together in {' and '.join(sides)}")
@@ -41,8 +47,8 @@ def judge_times(finding: Finding, base: Measurement, new: Measurement, rule: Rul
     as_measured = _by_interval(low, high, finding.margin, fine)
 
     # What moved a control may have moved the case too, wholly or not at all. The interval covers both.
-    drift = {key: rule.drift[key] for key in base.controls if key in new.controls and key in rule.drift}
-    low, high = low / max([1, *drift.values()]), high / min([1, *drift.values()])
+    excuses = {key: ratio ** SENSITIVITY.get(key, 1) for key, ratio in drift.items()}
+    low, high = low / max([1, *excuses.values()]), high / min([1, *excuses.values()])
     finding.verdict = _by_interval(low, high, finding.margin, fine)
     if estimate.freedom:
         finding.low, finding.high = low, high
@@ -50,7 +56,7 @@ def judge_times(finding: Finding, base: Measurement, new: Measurement, rule: Rul
         finding.evidence.append("one process cannot tell noise from change")
 
     if finding.verdict != as_measured:
-        key = max(drift, key=lambda name: abs(log(drift[name])))
+        key = max(drift, key=lambda name: abs(log(excuses[name])))
         finding.evidence.append(f"the {key} control moved too, by {drift[key] - 1:+.0%}")
         finding.next_step = "measure both sides in turns with `atomics ab`"
     elif finding.verdict in ("slower", "faster") and _work_explains(base, new, estimate):

@@ -19,7 +19,3 @@ def too_many_retrying(scatter: Scatter) -> str | None:
     if scatter.threads > max(MOST_RETRYING_THREADS, MOST_RETRYING_PER_SLOT * scatter.slots):
         return f"so many threads retrying on so few slots can take minutes; use {MOST_RETRYING_THREADS} or fewer"
     return None
-
-
-def host_controls(threads: int) -> tuple[str, ...]:
-    return ("cpu", "cache line") if threads > 1 else ("cpu",)

@@ -22,6 +22,7 @@ class Workload(ABC):
     target_seconds = 0.002  # for one timing: far above the timer's cost, and shorter than a scheduler's time slice
     timings_per_round = 1  # averaged, where `reset` varies something that the time depends on
     overlap: float | None = None  # of the last timing; see `Sample.overlap`
+    distance: float | None = None  # likewise
     warnings: tuple[str, ...] = ()
     controls: tuple[str, ...] = ("cpu",)  # those whose drift would move this workload too
     calls_tool = False  # it reports its own kernels to a Kokkos tool

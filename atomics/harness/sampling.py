@@ -1,6 +1,7 @@
 """Size a workload by time, then take verified rounds of it."""
 
-from statistics import fmean, quantiles
+from statistics import fmean, median, quantiles
+from typing import NamedTuple
 
 from atomics.backends.workload import Workload
 from atomics.errors import WrongResult
@@ -14,6 +15,12 @@ CASE_SECONDS = 0.25
 LEAST_ROUNDS = 3
 DIGITS = 5
 MOST_STORED_ROUNDS = 15
+
+
+class _Round(NamedTuple):
+    seconds: float
+    overlap: float | None
+    distance: float | None
 
 
 def calibrate(workload: Workload) -> int:
@@ -43,19 +50,21 @@ def measure(case: Case, workload: Workload, rounds: int, work: int | None = None
     rounds = min(rounds, max(LEAST_ROUNDS, affordable))
     timings = max(1, min(workload.timings_per_round, affordable // rounds))
 
-    kept: list[tuple[float, float | None]] = []
-    dropped: list[tuple[float, float | None]] = []
+    kept: list[_Round] = []
+    dropped: list[_Round] = []
     for _ in range(max(rounds, min(rounds * TRIES_PER_ROUND, 2 * affordable))):
         seconds = fmean(_verified_time(workload, work) for _ in range(timings)) / (work * workload.threads)
         overlapped = workload.overlap is None or workload.overlap >= LEAST_OVERLAP
-        (kept if overlapped else dropped).append((_rounded(seconds), workload.overlap))
+        (kept if overlapped else dropped).append(_Round(_rounded(seconds), workload.overlap, workload.distance))
         if len(kept) == rounds:
             break
-    chosen = kept or sorted(dropped, key=lambda entry: entry[1] or 0)[-LEAST_ROUNDS:]
-    overlaps = [round(overlap, 2) for _, overlap in chosen if overlap is not None]
+    chosen = kept or sorted(dropped, key=lambda each: each.overlap or 0)[-LEAST_ROUNDS:]
+    overlap = min((round(each.overlap, 2) for each in chosen if each.overlap is not None), default=None)
+    distances = [each.distance for each in chosen if each.distance]
+    distance = float(f"{median(distances):.3g}") if distances else None
     return Measurement(
         case,
-        samples=[Sample(process, [seconds for seconds, _ in chosen], min(overlaps, default=None), not kept)],
+        samples=[Sample(process, [each.seconds for each in chosen], overlap, not kept, distance)],
         code=workload.code(),
         verified=True,
         work=work,

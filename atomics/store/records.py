@@ -39,13 +39,15 @@ def pack_samples(samples: list[Sample]) -> Samples:
         rounds=[sample.rounds for sample in samples],
         overlap=overlap if any(share is not None for share in overlap) else [],
         disturbed=disturbed if any(disturbed) else [],
+        distance=[sample.distance for sample in samples] if any(sample.distance for sample in samples) else [],
     )
 
 
 def unpack_samples(stored: Samples) -> list[Sample]:
     count = len(stored.processes)
     overlap, disturbed = stored.overlap or [None] * count, stored.disturbed or [False] * count
-    return [Sample(*fields) for fields in zip(stored.processes, stored.rounds, overlap, disturbed, strict=True)]
+    columns = stored.processes, stored.rounds, overlap, disturbed, stored.distance or [None] * count
+    return [Sample(*fields) for fields in zip(*columns, strict=True)]
 
 
 def listing_key(listing: str) -> str:

@@ -16,10 +16,11 @@ class Samples(Struct, omit_defaults=True):
     rounds: list[list[float]] = []
     overlap: list[float | None] = []  # empty if no process has one
     disturbed: list[bool] = []  # empty if no process was
+    distance: list[float | None] = []  # empty if no process has one
 
     def __post_init__(self) -> None:
         count = len(self.processes)
-        if len(self.rounds) != count or {len(self.overlap), len(self.disturbed)} - {0, count}:
+        if len(self.rounds) != count or {len(self.overlap), len(self.disturbed), len(self.distance)} - {0, count}:
             raise ValueError("Expected one item a process in each list")
 
 

@@ -3,8 +3,7 @@
 import numpy as np
 
 from atomics.backends.cpu.compiler import load_kernel
-from atomics.backends.cpu.team import TeamWorkload, aligned_zeros
-from atomics.backends.placement import HostPlacement
+from atomics.backends.cpu.team import PROBE_ROWS, TeamWorkload, aligned_zeros
 from atomics.errors import WrongResult
 
 MULTIPLIER = 69069
@@ -28,19 +27,17 @@ class Core(TeamWorkload):
 
 
 class CacheLine(TeamWorkload):
-    """Two threads pass a count to and fro: how far apart the cores are, which a hypervisor changes at will."""
+    """Two threads write their own words of the same lines: how far apart their cores are."""
 
-    least_work = most_work = 1 << 12
+    least_work = most_work = 1 << 14
 
     def __init__(self) -> None:
-        self._placement = HostPlacement()
-        self._arena = aligned_zeros(1 + self._placement.spare_bytes // 8, np.int64)
-        super().__init__(2, load_kernel("controls.ring").address, [0, 2])
+        self._words = aligned_zeros(8 * PROBE_ROWS, np.int64)
+        super().__init__(2, load_kernel("controls.false_sharing").address, [self._words.ctypes.data, 8])
 
     def reset(self, work: int) -> None:
-        self._token = self._placement.within(self._arena, self._arena.ctypes.data, 1)
-        self._token[0], self.job[0] = 0, self._token.ctypes.data
+        self._words[:] = 0
 
     def verify(self, work: int) -> None:
-        if self._token[0] != work * self.threads:
+        if self._words.sum() != work * self.threads:
             raise WrongResult("the control's count is wrong")

@@ -10,12 +10,13 @@ from numpy.typing import DTypeLike, NDArray
 
 from atomics.backends.cpu.clocks import elapsed_and_overlap
 from atomics.backends.cpu.compiler import load_kernel
-from atomics.backends.limits import LEAST_HOST_WORK, host_controls
+from atomics.backends.limits import LEAST_HOST_WORK
 from atomics.backends.placement import LINE
 from atomics.backends.workload import Workload
 from atomics.machine.cpu import allowed_cores
 
 PAGE = 4096
+PROBE_ROWS, PROBE_WORK = 64, 1 << 11
 
 
 def aligned_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
@@ -31,14 +32,17 @@ def libc_address(name: str) -> int:
 
 
 class TeamWorkload(Workload):
-    """Calls `body(thread, work, job)` on every thread. A timing runs from the first start to the last end."""
+    """Calls `body(thread, work, job)` on every thread. A timing runs from the first start to the last end.
+
+    Just before, the threads probe how far apart their cores are. A hypervisor moves them at will between one core's two
+    hardware threads, one die and two dies, and contention costs up to six times more in one place than in another.
+    """
 
     least_work = LEAST_HOST_WORK
 
     def __init__(self, threads: int, body: int, job: list[int]) -> None:
         cores = allowed_cores()
         self.threads = threads
-        self.controls = host_controls(threads)
         self.job = np.array(job, np.int64)
         self._body = body
         self._cores = [cores[thread % len(cores)] for thread in range(threads)]
@@ -48,14 +52,17 @@ class TeamWorkload(Workload):
             self.least_work *= 64  # or switching between them is all that is timed
         self._timed = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 8)(load_kernel("timing.timed_call").address)
         self._libc = libc_address("clock_gettime"), libc_address("sched_yield") if self._crowded else 0
-        self._absent = aligned_zeros(1, np.int64)
-        self._stamps = aligned_zeros(threads * LINE // 8, np.int64).reshape(threads, -1, 2)
+        self._absent = aligned_zeros(2, np.int64)
+        self._stamps, self._probe_stamps = aligned_zeros(2 * threads * LINE // 8, np.int64).reshape(2, threads, -1, 2)
+        self._probe = load_kernel("controls.false_sharing").address if 1 < threads <= len(cores) else 0
+        self._probe_rows = aligned_zeros(PROBE_ROWS * max(threads, 8), np.int64)
+        self._probe_job = np.array([self._probe_rows.ctypes.data, max(threads, 8)], np.int64)
         self._helpers = [
             ThreadPoolExecutor(1, initializer=os.sched_setaffinity, initargs=(0, {core})) for core in self._cores[1:]
         ]
 
     def run(self, work: int) -> float:
-        self._absent[0] = self.threads
+        self._absent[:] = self.threads
         os.sched_setaffinity(0, self._cores[:1])
         try:
             others = [helper.submit(self._enter, thread, work) for thread, helper in enumerate(self._helpers, 1)]
@@ -64,8 +71,10 @@ class TeamWorkload(Workload):
                 other.result()
         finally:
             os.sched_setaffinity(0, allowed_cores())
-        seconds, overlap = elapsed_and_overlap(self._stamps[:, :, 0] * 10**9 + self._stamps[:, :, 1])  # timespecs
+        seconds, overlap = elapsed_and_overlap(_nanoseconds(self._stamps))
         self.overlap = None if self._crowded else overlap
+        if self._probe:
+            self.distance = elapsed_and_overlap(_nanoseconds(self._probe_stamps))[0] / (PROBE_WORK * self.threads)
         return seconds
 
     def close(self) -> None:
@@ -74,4 +83,11 @@ class TeamWorkload(Workload):
 
     def _enter(self, thread: int, work: int) -> None:
         job, absent, stamps = self.job.ctypes.data, self._absent.ctypes.data, self._stamps[thread].ctypes.data
+        if self._probe:
+            rows, readings = self._probe_job.ctypes.data, self._probe_stamps[thread].ctypes.data
+            self._timed(self._probe, thread, rows, PROBE_WORK, absent + 8, readings, *self._libc)
         self._timed(self._body, thread, job, work, absent, stamps, *self._libc)
+
+
+def _nanoseconds(timespecs: NDArray[np.int64]) -> NDArray[np.int64]:
+    return timespecs[:, :, 0] * 10**9 + timespecs[:, :, 1]

@@ -31,7 +31,7 @@ class KokkosAtomic(Workload):
         self.scatter = scatter = Scatter.of(params)
         self.threads = scatter.threads
         self._on_device = params["space"] == "cuda"
-        self.controls = ("gpu",) if self._on_device else limits.host_controls(self.threads)
+        self.controls = ("gpu",) if self._on_device else ("cpu", "cache line")[: self.threads]
         self._code = backend.build(params).code(scatter, on_device=self._on_device)
         self._placement = DevicePlacement() if self._on_device else HostPlacement()
         self._size = np.dtype(scatter.dtype).itemsize

@@ -5,7 +5,8 @@ from typing import Any
 from numba import types
 
 from atomics.backends.cpu.controls import MULTIPLIER
-from atomics.backends.cpu.kernels.intrinsics import element, load_acquire, store_release, thread_body
+from atomics.backends.cpu.kernels.intrinsics import element, fence, load_acquire, store_release, thread_body
+from atomics.backends.cpu.team import PROBE_ROWS
 
 
 def chain() -> Any:
@@ -18,14 +19,17 @@ def chain() -> Any:
     return body
 
 
-def ring() -> Any:
+def false_sharing() -> Any:
+    """Each thread writes its own word of rows that all of them write to."""
+    drain = fence("seq_cst")
+
     @thread_body
     def body(thread: int, work: int, job: Any) -> None:
-        token, threads = element(job[0], 0, types.int64), job[1]
-        for lap in range(work):
-            turn = lap * threads + thread
-            while load_acquire(token) != turn:
-                pass
-            store_release(token, turn + 1)
+        words, row, state = job[0], job[1], thread + 1
+        for _ in range(work):
+            state = (state * MULTIPLIER + 1) & 0xFFFFFFFF
+            word = element(words, row * ((state >> 24) % PROBE_ROWS) + thread, types.int64)
+            store_release(word, load_acquire(word) + 1)
+            drain()
 
     return body

@@ -66,6 +66,18 @@ def store_release(_: Any, pointer: Any, value: Any) -> Any:
     return types.void(pointer, pointer.dtype), emit
 
 
+@intrinsic
+def keep_rolled(_: Any) -> Any:
+    """No instruction, but LLVM does not unroll a loop of unknown length around a convergent call."""
+
+    def emit(context: Any, builder: Any, _signature: Any, _values: Any) -> Any:
+        nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
+        builder.call(nothing, [], attrs=("convergent", "nounwind"))
+        return context.get_dummy_value()
+
+    return types.void(), emit
+
+
 def fence(order: str) -> Any:
     def typed(_: Any) -> Any:
         def emit(context: Any, builder: Any, _signature: Any, _values: Any) -> Any:

@@ -1,0 +1,35 @@
+"""Contended CPU cases, compared between processes whose cores lay equally far apart."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from atomics.analysis.statistics import Estimate, independent, stratified
+from atomics.model import Sample
+
+# Distances within one placement spread by about 10%; those of different placements by 2x or more.
+GAP = 1.4
+
+
+def by_placement(base: Sequence[Sample], new: Sequence[Sample]) -> tuple[Estimate, float] | None:
+    """The estimate, and the factor by which the distance itself still differs. None if it was not probed."""
+    distances = sorted(sample.distance or 0 for sample in (*base, *new))
+    if not 0 < distances[0] <= distances[-1] < float("inf"):
+        return None
+    limits = [0, *(further for nearer, further in pairwise(distances) if further > GAP * nearer), float("inf")]
+    strata = [
+        tuple([sample for sample in side if least <= (sample.distance or 0) < most] for side in (base, new))
+        for least, most in pairwise(limits)
+    ]
+    if len(strata) > 1 and any(map(all, strata)):
+        times = stratified([(_times(first), _times(second)) for first, second in strata])
+        if times.freedom:
+            return times, stratified([(_distances(first), _distances(second)) for first, second in strata]).ratio
+    return independent(_times(base), _times(new)), independent(_distances(base), _distances(new)).ratio
+
+
+def _times(samples: Sequence[Sample]) -> list[float]:
+    return [sample.seconds for sample in samples]
+
+
+def _distances(samples: Sequence[Sample]) -> list[float]:
+    return [sample.distance or 0 for sample in samples]
