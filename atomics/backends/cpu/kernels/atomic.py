@@ -10,6 +10,7 @@ from atomics.backends.cpu.kernels.intrinsics import (
     compare_exchange,
     element,
     fence,
+    keep_rolled,
     read_modify_write,
     thread_body,
 )
@@ -58,6 +59,7 @@ def _lock(dtype: Any, op: str, order: str) -> Any:
         lock = element(locks, ((address_of(slot) >> 2) & (LOCK_COUNT - 1)) ^ LOCK_SCRAMBLE, types.int32)
         while exchange(lock, 1) != 0:
             pass
+        keep_rolled()  # unrolled copies of the spin made a contended lock slower than g++'s single one
         acquire()
         old = unguarded(slot, value, locks)
         release()
