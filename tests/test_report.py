@@ -18,6 +18,7 @@ from builders import (
 )
 
 from atomics.model import Code
+from atomics.report.remedies import remedies_table
 from atomics.report.runs import print_code, print_plan, print_run
 from atomics.report.units import duration, factor, size
 
@@ -53,8 +54,8 @@ def test_strategies_stand_side_by_side_with_their_ratio_to_native(shown):
 
 
 def test_new_strategies_and_axes_come_from_the_data(shown):
-    text = shown(run_of(atomic(), atomic(strategy="aggregated"), atomic(order="seq_cst")))
-    assert rows_starting(text, "dtype") == ["dtype threads slots order native aggregated vs native"]
+    text = shown(run_of(atomic(), atomic(strategy="combined"), atomic(order="seq_cst")))
+    assert rows_starting(text, "dtype") == ["dtype threads slots order native combined vs native"]
     assert len(rows_starting(text, "int32")) == 2
 
 
@@ -114,3 +115,13 @@ def test_help_and_show_import_nothing_heavy(tmp_path, arguments):
     assert reply.returncode == 0
     assert "typer" in imported
     assert not imported & {"numba", "cupy", "matplotlib", "pandas", "scipy", "pytest"}
+
+
+def test_the_fastest_strategy_and_the_share_of_the_limit_are_named():
+    times = {(1, "native"): 1e-9, (1, "privatized"): 2e-12, (2**20, "native"): 1e-11, (2**20, "privatized"): 1.02e-11}
+    cases = [atomic("cuda", strategy, slots=slots, seconds=seconds) for (slots, strategy), seconds in times.items()]
+    for case in cases:
+        case.counters["limit_seconds"] = case.seconds / 2
+    table = remedies_table(cases)
+    assert [row[-1] for row in table.rows] == ["privatized", "native, privatized"]
+    assert table.rows[0][-2].endswith(" 50%")

@@ -54,7 +54,7 @@ def _parsed(text: str) -> Any:
         raise ValueError(f"the file is too short for the {entries:,} entries that it announces")
     if not entries:
         raise ValueError("the matrix has no entries")
-    matrix = scipy.sparse.csr_array(scipy.io.mmread(io.BytesIO(data)), dtype=np.float64)
+    matrix = scipy.sparse.csr_array(scipy.io.mmread(io.BytesIO(data), spmatrix=False), dtype=np.float64)
     matrix.sum_duplicates()
     if matrix.nnz > MOST_ENTRIES:
         raise ValueError(f"the matrix has more than {MOST_ENTRIES:,} entries")

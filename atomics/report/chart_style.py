@@ -21,6 +21,8 @@ KNOWN_LOOKS = {
     "native": (BLUE, "o"),
     "cas": (ORANGE, "s"),
     "lock": (PURPLE, "^"),
+    "aggregated": (SKY, "v"),
+    "privatized": (GREEN, "P"),
     "kokkos": (VERMILION, "D"),
     "sync": (VERMILION, "o"),
     "async": (BLUE, "s"),

@@ -5,6 +5,8 @@ from typing import TypeVar
 
 from atomics.model import Measurement, Params, Value
 
+REMEDIES = ("aggregated", "privatized")
+
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
@@ -56,7 +58,7 @@ def is_host_memory(measurement: Measurement) -> bool:
 def is_misnamed(measurement: Measurement) -> bool:
     """The machine code is not what the strategy's name says, as with a native float add on x86."""
     strategy = measurement.case.params.get("strategy")
-    names_one = strategy not in (None, "aggregated", "privatized")
+    names_one = strategy not in (None, *REMEDIES)
     return measurement.status == "ok" and names_one and measurement.mechanism not in (None, strategy)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from atomics.model import Measurement
 from atomics.report.grouping import (
+    REMEDIES,
     allocator_name,
     axes_of,
     grouped,
@@ -18,6 +19,7 @@ from atomics.report.grouping import (
 from atomics.report.kokkos import cliffs, own_twins
 from atomics.report.output import Table
 from atomics.report.primitives import is_primitive, primitive_table
+from atomics.report.remedies import remedies_table
 from atomics.report.side_by_side import SHOWN_WHOLE, Row, pivot, side_by_side, thinned
 from atomics.report.units import ABSENT, axis_value, described, duration, size
 
@@ -36,7 +38,7 @@ def summary_tables(measurements: list[Measurement]) -> list[Table]:
     tabled = is_atomic, is_allocation, is_primitive
     others = [each for each in measurements if each.status == "ok" and not any(covers(each) for covers in tabled)]
     tables = [
-        *(_strategies(group) for group in atomics.values()),
+        *(table for group in atomics.values() for table in (_strategies(group), remedies_table(group))),
         *(_kokkos(group, measurements) for group in in_kokkos.values()),
         _allocators([each for each in measurements if is_allocation(each)]),
         *map(primitive_table, primitives.values()),
@@ -46,7 +48,9 @@ def summary_tables(measurements: list[Measurement]) -> list[Table]:
 
 
 def _strategies(measurements: list[Measurement]) -> Table | None:
-    rows = pivot(measurements, strategy_name, "strategy")
+    rows = pivot(
+        [each for each in measurements if each.case.params["strategy"] not in REMEDIES], strategy_name, "strategy"
+    )
     return _atomics_table(rows, _telling_atomics) if rows else None
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import ceil
+from statistics import median
 from textwrap import fill
 
 from matplotlib.axes import Axes
@@ -26,6 +27,7 @@ from atomics.report.grouping import (
 )
 from atomics.report.kokkos import own_twins
 from atomics.report.output import printable
+from atomics.report.remedies import share_of_limit
 from atomics.report.runs import hardware_name
 from atomics.report.units import TIME_UNITS, axis_value, described
 
@@ -119,12 +121,23 @@ def _figure(sweep: Sweep, panels: list[list[Measurement]], run: Run, baseline: R
         before = [old for each in panel if (old := earlier.get(each.case.id)) and old.case == each.case]
         _draw(axes, sweep, before, series, is_baseline=True)
         _draw(axes, sweep, panel, series, is_baseline=False)
+        _mark_limit(axes, panel)
         ticks = spaced(sorted({number(each.case.params, sweep.axis) for each in panel}))
         axes.set_xticks(ticks, [axis_value(sweep.axis, tick) for tick in ticks])
         axes.set_xticks([], minor=True)
     label_log_axis(figure.axes[0].yaxis, RATE_UNITS if sweep.as_throughput else TIME_UNITS)
     _legend(figure, series, baseline is not None, any(each.disturbed for panel in panels for each in panel))
     return figure
+
+
+def _mark_limit(axes: Axes, panel: list[Measurement]) -> None:
+    """A line at the memory limit, and a second scale in shares of it."""
+    if limits := [each.counters["limit_seconds"] for each in panel if share_of_limit(each)]:
+        limit = median(limits)
+        axes.axhline(1 / limit, color=GREY, linestyle=":", linewidth=1)
+        shares = axes.secondary_yaxis("right", functions=(lambda rate: rate * limit, lambda share: share / limit))
+        shares.set_ticks([1, 0.1, 0.01, 0.001], ["limit", "10%", "1%", "0.1%"], color=GREY)
+        shares.set_ticks([], minor=True)
 
 
 def _misnamed(panel: list[Measurement]) -> list[str]:
