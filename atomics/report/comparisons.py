@@ -49,6 +49,17 @@ def conclusion(comparison: Comparison) -> Lines:
     return Lines(f"Nothing was found slower: {tally}", lines, "bold green")
 
 
+def notable_blocks(comparison: Comparison) -> list[Block]:
+    """What needs action, then what got faster, then the instruction diffs: for output that lists the rest itself."""
+    sections = [each for each in _verdict_sections(comparison, everything=True) if each.urgent]
+    lost = set(comparison.lost_native)
+    if faster := [each for each in comparison.findings if each.verdict == "faster" and each.id not in lost]:
+        sections.append(_judged("Faster", faster, everything=True))
+    if all(any(each.code for each in run.measurements) for run in (comparison.base, comparison.new)):
+        sections.append(_diffs(comparison))
+    return [block for section in sections for block in section.blocks]
+
+
 def explanation(finding: Finding) -> str:
     return "; ".join(filter(None, (*finding.evidence, finding.next_step)))
 
@@ -95,26 +106,30 @@ def _print_rows(comparison: Comparison) -> None:
 
 
 def _sections(comparison: Comparison, everything: bool, diff: bool) -> list[Section]:
+    sections = _verdict_sections(comparison, everything)
+    if comparison.hardware:
+        title = "The hardware differs, so times may change with no change of code"
+        sections.insert(0, _changes(title, comparison.hardware))
+    if comparison.environment:
+        sections.append(_changes("The environment differs", comparison.environment))
+    if diff:
+        sections.append(_diffs(comparison))
+    return sections
+
+
+def _verdict_sections(comparison: Comparison, everything: bool) -> list[Section]:
     lost = set(comparison.lost_native)
     groups = grouped(
         comparison.findings, lambda each: "lost" if each.id in lost and each.verdict != "slower" else each.verdict
     )
     sections = []
-    if comparison.hardware:
-        title = "The hardware differs, so times may change with no change of code"
-        sections.append(_changes(title, comparison.hardware))
     for key, title in (("slower", "Slower"), ("lost", "Lost the native instruction")):
         if key in groups:
             sections.append(_judged(title, groups[key], everything=True, urgent=True))
     for verdict in ("faster", "inconclusive", "same"):
         if verdict in groups and (everything or verdict != "same" or len(groups[verdict]) <= FEW):
             sections.append(_judged(verdict.capitalize(), groups[verdict], everything))
-    sections += [_unjudged(verdict, groups[verdict]) for verdict in UNJUDGED if verdict in groups]
-    if comparison.environment:
-        sections.append(_changes("The environment differs", comparison.environment))
-    if diff:
-        sections.append(_diffs(comparison))
-    return sections
+    return sections + [_unjudged(verdict, groups[verdict]) for verdict in UNJUDGED if verdict in groups]
 
 
 def _judged(title: str, findings: list[Finding], everything: bool, urgent: bool = False) -> Section:

@@ -1,0 +1,146 @@
+"""What a page says, in the order that a maintainer needs it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from atomics.analysis.compare import Comparison, compare
+from atomics.analysis.evidence import Difference
+from atomics.analysis.margins import Margins
+from atomics.model import Run, Verdict
+from atomics.report.audits import audit_blocks, is_audit
+from atomics.report.charts import charts
+from atomics.report.comparisons import HEADERS, commit_of, conclusion, explanation, figures, notable_blocks
+from atomics.report.output import Block, Lines, Table
+from atomics.report.page.commands import reproduction
+from atomics.report.page.paths import without_paths
+from atomics.report.page.pictures import Picture, pictures
+from atomics.report.remarks import remarks
+from atomics.report.runs import _all_cases, _heading
+from atomics.report.summary import summary_tables
+from atomics.report.units import ABSENT
+from atomics.store.foreign import is_foreign
+
+MOST_SUMMARIES = 24  # tables; one's own benches get one each
+LEAST_HISTORY = 3  # runs
+
+
+@dataclass(frozen=True)
+class Chapter:
+    title: str
+    parts: Sequence[Block | Picture]
+
+
+@dataclass(frozen=True)
+class Page:
+    verdicts: list[Lines]
+    chapters: list[Chapter]
+
+
+def page_of(runs: list[Run], margins: Margins) -> Page:
+    """Timed runs and audits are judged apart: of each kind, the last against the first."""
+    runs, margins = without_paths(runs, margins)
+    audits = [run for run in runs if is_audit(run) and not is_foreign(run)]
+    timed = [run for run in runs if not any(run is audit for audit in audits)]
+    timing, auditing = (compare(kind[0], kind[-1], margins) if len(kind) > 1 else None for kind in (timed, audits))
+    comparisons = [each for each in (timing, auditing) if each]
+    grids = [_named(run, audit_blocks(run)) for run in audits]
+
+    verdicts = [_verdict(each) for each in sorted(comparisons, key=lambda each: each.exit_code != 1)]
+    verdicts += [_heading(timed[0])] if len(timed) == 1 else []
+    verdicts += [grids[0][0]] if len(audits) == 1 and isinstance(grids[0][0], Lines) else []
+    chapters = [
+        Chapter("Findings", notable_blocks(timing) if timing else []),
+        Chapter("Summary", _summary(timed[0]) if len(timed) == 1 else []),
+        Chapter("Charts", _charts(timed[-1], timing, margins) if timed else []),
+        Chapter("History", _history(timed) if len(timed) >= LEAST_HISTORY else []),
+        Chapter("Audit changes", notable_blocks(auditing) if auditing else []),
+        Chapter("Audit", [block for grid in grids for block in grid if block not in verdicts]),
+        Chapter("Cases", [*map(_findings, comparisons), *(_cases(timed, timing) if timed else [])]),
+        Chapter("Environment", _environment(runs, comparisons)),
+        Chapter("Reproduce", reproduction(runs, [(each.base, each.new) for each in comparisons], margins.everywhere)),
+    ]
+    return Page(verdicts, [chapter for chapter in chapters if chapter.parts])
+
+
+def _named(run: Run, blocks: list[Block]) -> list[Block]:
+    """Two audits of one version have the same heading."""
+    if isinstance(heading := blocks[0], Lines):
+        heading.lines.insert(0, run.name)
+    return blocks
+
+
+def _verdict(comparison: Comparison) -> Lines:
+    verdict = conclusion(comparison)
+    if comparison.hardware:
+        changed = ", ".join(each.key for each in comparison.hardware)
+        verdict.lines.insert(0, f"The hardware differs ({changed}), so results may change with no change of code")
+    return verdict
+
+
+def _summary(run: Run) -> list[Block]:
+    """Another tool's cases have no summary that says more than their list."""
+    tables = [] if is_foreign(run) else summary_tables(run.measurements)
+    cut = [Lines("The other benches are under Cases", style="none")] if len(tables) > MOST_SUMMARIES else []
+    troubles = remarks(run.measurements)
+    failures = [each for each in troubles if "red" in each.style]
+    return [*failures, *tables[:MOST_SUMMARIES], *cut, *(each for each in troubles if each not in failures)]
+
+
+def _charts(run: Run, comparison: Comparison | None, margins: Margins) -> list[Picture | Lines]:
+    baseline = comparison.base if comparison and any(each.ratio for each in comparison.findings) else None
+    return pictures(charts(run, baseline, margins), "atomics plot draws the rest")
+
+
+def _history(runs: list[Run]) -> list[Block | Picture]:
+    return []
+
+
+def _findings(comparison: Comparison) -> Table:
+    order = get_args(Verdict)
+    findings = sorted(comparison.findings, key=lambda each: (order.index(each.verdict), -(each.ratio or 0)))
+    numbers = [figures(each) for each in findings]
+    columns = [header for header in HEADERS if any(header in cells for cells in numbers)]
+    rows = [
+        [each.id, each.verdict, *(cells.get(header, ABSENT) for header in columns), explanation(each)]
+        for each, cells in zip(findings, numbers, strict=True)
+    ]
+    title = f"{comparison.new.name} against {comparison.base.name}"
+    return Table(title, ["case", "verdict", *columns, "evidence"], rows, range(2, 2 + len(columns)))
+
+
+def _cases(timed: list[Run], comparison: Comparison | None) -> list[Block]:
+    """A comparison has listed the cases already, but not what each run warned of."""
+    if comparison:
+        sides = comparison.base, comparison.new
+        return [
+            Lines(f"{each.title} in {run.name}", each.lines, each.style)
+            for run in sides
+            for each in remarks(run.measurements)
+        ]
+    table = _all_cases(timed[0], ())
+    table.notes = [f"atomics show {note}" if note.startswith("--") else note for note in table.notes]
+    return [table] if table.rows else []
+
+
+def _environment(runs: list[Run], comparisons: list[Comparison]) -> list[Block]:
+    blocks: list[Block] = []
+    for each in comparisons:
+        if changes := [*each.hardware, *each.environment]:
+            blocks.append(Table("What differs", ["fact", each.base.name, each.new.name], list(map(_change, changes))))
+        else:
+            blocks.append(Lines(f"No recorded fact differs between {each.base.name} and {each.new.name}", style="none"))
+    sides = [[each.base, each.new] for each in comparisons]
+    sides += [[run] for run in runs if not any(is_audit(run) == is_audit(each.new) for each in comparisons)]
+    return [*blocks, *(table for table in map(_facts, sides) if table.rows)]
+
+
+def _change(difference: Difference) -> list[str]:
+    return [difference.key, difference.base or "absent", difference.new or "absent"]
+
+
+def _facts(runs: list[Run]) -> Table:
+    facts = [{"created": run.created, "commit": commit_of(run), **run.hardware, **run.environment} for run in runs]
+    keys = dict.fromkeys(key for each in facts for key, value in each.items() if value)
+    rows = [[key, *(each.get(key) or "absent" for each in facts)] for key in keys]
+    return Table("As recorded", ["fact", *(run.name for run in runs)], rows)
