@@ -37,7 +37,9 @@ def command(
     results: ResultsOption = DEFAULT_RESULTS,
     format: FormatOption = Format.table,
 ) -> int:
-    """Measure, print the tables, and save the run."""
+    """Measure, print the tables, and save the run. Under srun or mpirun, every rank saves its own."""
+    from atomics.cli.ranks import run_as_rank
+    from atomics.machine.launcher import current_rank
     from atomics.report.runs import print_run
     from atomics.runner.process import Setup
     from atomics.runner.recording import Recording
@@ -47,8 +49,11 @@ def command(
     selection = Selection(files or [], keyword, axes or [], profile.value, device, kokkos)
     processes = processes or PROFILES[profile].processes
     destination = Destination(results, save, out)
-    destination.check()
     interrupt_on_termination()
+    rank = current_rank()
+    if rank and rank.ranks > 1:
+        return run_as_rank(rank, Setup(selection, timeout), processes, destination, format)
+    destination.check()
     interrupted = False
     with Recording(Setup(selection, timeout), at_once=processes - 1) as recording:
         recording.require_runnable()
@@ -58,7 +63,7 @@ def command(
         except KeyboardInterrupt:
             interrupted = True
 
-    run = recording.as_run({"processes": processes}, partial=interrupted)
+    run = recording.as_run({"processes": processes, **(rank.as_settings() if rank else {})}, partial=interrupted)
     run.label = save
     statuses = {measurement.status for measurement in run.measurements}
     note = f"saved {destination.save(run)}" if "ok" in statuses else "nothing was measured, so nothing was saved"

@@ -25,17 +25,27 @@ def driver_version() -> str | None:
     return _ask(lambda nvml: str(nvml.nvmlSystemGetDriverVersion()))
 
 
-def name(number: int) -> str | None:
+def _handle(nvml: Any, number: int) -> Any:
     """Of the GPU that CUDA gives this number, on a node whose GPUs are in bus order or all alike."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
     chosen = visible[number] if number < len(visible) and visible[number] else str(number)
+    by_index = chosen.isdecimal()
+    return nvml.nvmlDeviceGetHandleByIndex(int(chosen)) if by_index else nvml.nvmlDeviceGetHandleByUUID(chosen)
 
-    def ask(nvml: Any) -> str:
-        by_index = chosen.isdecimal()
-        handle = nvml.nvmlDeviceGetHandleByIndex(int(chosen)) if by_index else nvml.nvmlDeviceGetHandleByUUID(chosen)
-        return str(nvml.nvmlDeviceGetName(handle))
 
-    return _ask(ask)
+def name(number: int) -> str | None:
+    return _ask(lambda nvml: str(nvml.nvmlDeviceGetName(_handle(nvml, number))))
+
+
+def identity(number: int) -> str | None:
+    """Equal for processes on one GPU. Its number is not: under Slurm's cgroups every task calls its own 0."""
+    return _ask(lambda nvml: str(nvml.nvmlDeviceGetUUID(_handle(nvml, number))))
+
+
+def visible_count() -> int:
+    present = _ask(lambda nvml: int(nvml.nvmlDeviceGetCount())) or 0
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return present if visible is None else min(present, len([each for each in visible.split(",") if each]))
 
 
 def cupy_extra() -> str | None:

@@ -26,6 +26,16 @@ class Destination:
     label: str | None = None
     out: Path | None = None
 
+    @property
+    def folder(self) -> Path:
+        return self.out.parent if self.out else self.results
+
+    def of_rank(self, number: int) -> "Destination":
+        """For one rank of many: `--out run.json` becomes run.rank7.json. Numbered files need no change."""
+        if not self.out:
+            return self
+        return replace(self, out=self.out.parent / f"{self.out.stem}.rank{number}.json")
+
     def check(self) -> None:
         """Refuse now what would lose the measurements later."""
         self._check_label()
@@ -64,10 +74,9 @@ class Destination:
     @contextmanager
     def _writing(self) -> Iterator[Path]:
         flag = f"--out {self.out}" if self.out else f"--results {self.results}"
-        folder = self.out.parent if self.out else self.results
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            yield folder
+            self.folder.mkdir(parents=True, exist_ok=True)
+            yield self.folder
         except FileExistsError as error:
             raise UserError(f"{flag}: {error.filename} is not a folder") from error
         except OSError as error:
@@ -95,13 +104,16 @@ def _save_numbered(folder: Path, label: str | None, content: bytes) -> Path:
         except FileExistsError:
             continue
         try:
-            if all(saved.number != number for saved in saved_runs(folder)):
+            taken, path = {saved.number for saved in saved_runs(folder)}, folder / file_name(number, label)
+            # A network file system's listing can lag, so the name that the rename would replace is asked for too.
+            if number not in taken and not os.path.lexists(path):
                 _write(draft, content)
-                return draft.rename(folder / file_name(number, label))
+                return draft.rename(path)
         except BaseException:
             draft.unlink(missing_ok=True)
             raise
         draft.unlink()
+        number = max([number, *taken])  # or each of a thousand ranks would list the folder once for every other
 
 
 @contextmanager

@@ -1,0 +1,59 @@
+"""`atomics nodes`."""
+
+import gc
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from atomics.cli.options import Format, FormatOption
+from atomics.errors import UserError
+from atomics.model import Run
+
+THRESHOLD_HELP = "The difference that does not count. Default: pyproject.toml's, or 10, or 50 with one process."
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the ranks of one or more jobs saved.")],
+    threshold: Annotated[float | None, typer.Option("--threshold", metavar="PERCENT", help=THRESHOLD_HELP)] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Shorten no list of nodes.")] = False,
+    format: FormatOption = Format.table,
+) -> int:
+    """Name the nodes that differ from their peers, and the ranks that never reported.
+
+    Exits 3 if a case failed, a rank or a file is missing, or no timing had enough peers.
+    """
+    from atomics.analysis.margins import Margins
+    from atomics.analysis.nodes import survey
+    from atomics.report.nodes import print_survey
+
+    margins = Margins.chosen(threshold, Path.cwd())
+    gc.disable()  # millions of samples and no cycle among them: collecting would only walk them again and again
+    try:
+        runs, unreadable = _read(folder)
+        found = survey(runs, margins, unreadable)
+    finally:
+        gc.enable()
+    print_survey(found, format, everything=everything)
+    return found.exit_code
+
+
+def _read(folder: Path) -> tuple[list[Run], dict[str, str]]:
+    from atomics.store.locate import read_file
+
+    try:
+        paths = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".json" and path.name[0] != ".")
+    except OSError as error:
+        raise UserError(f"{folder}: cannot read the folder: {error.strerror}") from error
+    runs, unreadable = [], {}
+    for path in paths:
+        try:
+            runs.append(read_file(path))
+        except OSError as error:
+            unreadable[str(path)] = f"cannot read: {error.strerror}"
+        except UserError as error:
+            unreadable[str(path)] = str(error).removeprefix(f"{path}: ")
+    if not runs:
+        causes = [f"; {file}: {cause}" for file, cause in unreadable.items()]
+        raise UserError(f"{folder}: the folder holds no run{causes[0] if causes else ''}")
+    return runs, unreadable
