@@ -7,7 +7,7 @@ import typer
 
 from atomics.errors import UserError
 
-COMMANDS = ("run", "list", "show", "compare", "ab", "audit", "study", "plot", "report", "nodes", "doctor")
+COMMANDS = ("run", "list", "show", "compare", "ab", "audit", "study", "plot", "report", "nodes", "history", "doctor")
 
 
 def application() -> typer.Typer:
