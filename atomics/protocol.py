@@ -64,3 +64,4 @@ class Reply:
     measurement: Measurement
     refusal: str | None = None  # a cause that the user must mend, and that would fail other cases too
     controls: dict[str, Sample] = field(default_factory=dict)  # this process's, so far
+    facts: tuple[dict[str, str], dict[str, str]] | None = None  # as in the plan, if a user's bench took up a backend

@@ -85,7 +85,7 @@ def _replay_clock(request: pytest.FixtureRequest) -> ReplayClock:
 
 @pytest.fixture
 def measure(request: pytest.FixtureRequest, _replay_clock: ReplayClock, benchmark: Any) -> Callable[[Any], None]:
-    """Time and verify a `Case` of one of the backends, or a `Workload`, in seconds per operation."""
+    """Time and verify a `CudaKernel`, a `NumbaKernel` or one of the suite's cases, in seconds per operation."""
 
     def run(subject: Any) -> None:
         measurement = suite_of(request.config).measure(request.node, subject, once=benchmark.disabled)

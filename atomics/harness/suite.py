@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 from atomics.backends import open_backends
+from atomics.backends.own import OwnKernel
 from atomics.backends.tool import current_tool
 from atomics.backends.workload import Backend, Workload
 from atomics.errors import Unsupported, UserError, WrongResult
@@ -77,12 +78,16 @@ class Suite:
         """A backend, noted as one whose facts belong in the run."""
         return self._used.setdefault(name, self.backends[name])
 
-    def measure(self, item: pytest.Item, subject: Case | Workload, *, once: bool) -> Measurement:
+    def measure(self, item: pytest.Item, subject: Case | OwnKernel | Workload, *, once: bool) -> Measurement:
         case = case_of(item)
         rounds = 1 if once else PROFILES[self.profile].rounds
         try:
             if isinstance(subject, Case):
                 subject = self.backend(str(subject.params["backend"])).prepare(subject)
+            elif isinstance(subject, OwnKernel):
+                if reason := self.backend(subject.backend).unavailable():
+                    raise Unsupported(reason)
+                subject = subject.prepare(self.backend(subject.backend))
             with closing(subject), self._observed(case, subject):
                 measurement = sampling.measure(case, subject, rounds, self.request.work, self.request.process)
         except Unsupported as reason:
@@ -114,6 +119,10 @@ class Suite:
                 hardware |= backend.hardware()
                 environment |= backend.environment()
         return hardware, environment
+
+    @property
+    def backends_used(self) -> int:
+        return len(self._used)
 
     def as_run(self) -> Run:
         settings: Params = {"profile": self.profile, "processes": 1}

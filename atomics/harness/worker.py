@@ -59,10 +59,14 @@ class Server:
             return True
         self._send(Plan([_planned(item) for item in benches], *suite.facts()))
         while request := msgspec.json.decode(self._inbox.get(), type=Request | None):
-            suite.request = request
+            suite.request, used = request, suite.backends_used
             session.config.hook.pytest_runtest_protocol(item=items[request.case_id], nextitem=None)
             refusal = str(suite.refusal) if suite.refusal else None
-            self._send(Reply(suite.measurements.pop(request.case_id), refusal, suite.controls.so_far(request.process)))
+            controls, facts = (
+                suite.controls.so_far(request.process),
+                suite.facts() if suite.backends_used > used else None,
+            )
+            self._send(Reply(suite.measurements.pop(request.case_id), refusal, controls, facts))
         return True
 
     def _send(self, message: Plan | Reply) -> None:

@@ -12,10 +12,13 @@ NAMED_FAILURES = 5  # more with one cause share a line
 
 def remarks(measurements: list[Measurement]) -> list[Lines]:
     warnings = ((warning, each) for each in measurements for warning in each.warnings)
+    # Only our own runs have controls. Another tool never claimed to check anything.
+    unchecked = [each for each in measurements if each.seconds and not each.verified and each.controls]
     skips = ((_reason(each), each) for each in measurements if each.status == "skipped")
     blocks = [
         Lines("Failed", _failures(measurements), "bold red"),
         Lines("Warnings", [_line(*pair) for pair in _by_cause(warnings).items()], "bold yellow"),
+        Lines("Unverified", [_line("unverified: nothing checked the result", unchecked)] if unchecked else []),
         Lines("Skipped", [_line(*pair) for pair in _by_cause(skips).items()]),
     ]
     return [block for block in blocks if block.lines]

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from math import ceil
 from statistics import median
 from textwrap import fill
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -135,7 +137,7 @@ def _mark_limit(axes: Axes, panel: list[Measurement]) -> None:
     if limits := [each.counters["limit_seconds"] for each in panel if share_of_limit(each)]:
         limit = median(limits)
         axes.axhline(1 / limit, color=GREY, linestyle=":", linewidth=1)
-        shares = axes.secondary_yaxis("right", functions=(lambda rate: rate * limit, lambda share: share / limit))
+        shares = axes.secondary_yaxis("right", functions=(partial(np.multiply, limit), partial(np.multiply, 1 / limit)))
         shares.set_ticks([1, 0.1, 0.01, 0.001], ["limit", "10%", "1%", "0.1%"], color=GREY)
         shares.set_ticks([], minor=True)
 

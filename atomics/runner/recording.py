@@ -76,6 +76,9 @@ class Recording:
         if reply.refusal:
             raise UserError(reply.refusal)
         self.measurements[case_id] = _merged(known, reply.measurement)
+        if reply.facts:
+            self.plan.hardware.update(reply.facts[0])
+            self.plan.environment.update(reply.facts[1])
         for key, sample in reply.controls.items():
             self._controls[key][process] = sample
         if reply.measurement.status == "failed":

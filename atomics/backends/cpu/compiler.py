@@ -6,6 +6,7 @@ same instructions, and those are the ones in the listing.
 
 import os
 import platform
+import tempfile
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module, metadata
@@ -41,7 +42,17 @@ def load_kernel(factory: str, *arguments: str | int) -> Kernel:
         module, _, name = factory.partition(".")
         _emit(getattr(import_module(f"{__package__}.kernels.{module}"), name)(*arguments), folder)
 
-    folder = cached("cpu", [*_toolchain(), factory, repr(arguments)], build)
+    return _load(cached("cpu", [*_toolchain(), factory, repr(arguments)], build))
+
+
+def link_kernel(function: Any) -> Kernel:
+    """A `cfunc` that cannot be cached, because what it depends on is not known."""
+    with tempfile.TemporaryDirectory() as folder:
+        _emit(function, Path(folder))
+        return _load(Path(folder))
+
+
+def _load(folder: Path) -> Kernel:
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data((folder / "kernel.o").read_bytes()))
     engine.finalize_object()

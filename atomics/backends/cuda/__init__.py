@@ -1,14 +1,16 @@
 """An NVIDIA GPU, through CuPy."""
 
 import ctypes
-from functools import cached_property
+import random
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, ClassVar
 
 from atomics.backends.workload import Backend, Workload
 from atomics.errors import UserError
-from atomics.machine import gpu
-from atomics.model import Params
+from atomics.machine import cpu, gpu
+from atomics.model import Case, Params
 
 if TYPE_CHECKING:
     from atomics.backends.cuda.device import Device
@@ -40,6 +42,15 @@ class CudaBackend(Backend):
         if self._obstacle and self.number is not None:
             raise UserError(f"--device {self.number}: {self._obstacle}")
         return self._obstacle
+
+    def precompile(self, cases: list[Case]) -> None:
+        """On every core, since compiling and disassembling a kernel takes longer than measuring it."""
+        if wanted := [case.params for case in cases if case.family == "atomic" and not self.unsupported(case)]:
+            from atomics.backends.cuda.atomic import kernel_for
+
+            with ThreadPoolExecutor(len(cpu.allowed_cores())) as pool:
+                # Neighbours share a kernel, and would only wait for each other.
+                list(pool.map(partial(kernel_for, self.device), random.sample(wanted, len(wanted))))
 
     def all_threads(self, params: Params) -> int:
         return self.device.resident_threads

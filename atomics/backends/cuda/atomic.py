@@ -9,8 +9,8 @@ import numpy as np
 from atomics.backends import limits
 from atomics.backends.cuda import CudaBackend
 from atomics.backends.cuda.compiler import nvrtc_version
-from atomics.backends.cuda.device import load_kernel
-from atomics.backends.cuda.scatter_kernel import BLOCK, LOCK_COUNT, Multiprocessors, compile_scatter
+from atomics.backends.cuda.device import Device, load_kernel
+from atomics.backends.cuda.scatter_kernel import BLOCK, LOCK_COUNT, Multiprocessors, ScatterKernel, compile_scatter
 from atomics.backends.placement import DevicePlacement, power_of_two_from
 from atomics.backends.scatter import REMEDIES, Scatter
 from atomics.backends.workload import Workload
@@ -21,6 +21,12 @@ MOST_SHARED_BYTES = 48 << 10
 # A warp waits for an index and a value together. How the two arrays lie to each other moves that wait by up to 5%,
 # so the values shift between timings.
 SHIFTS, SHIFT_ITEMS = 1 << 13, 128
+
+
+def kernel_for(device: Device, params: Params) -> ScatterKernel:
+    each = device.resident_threads // device.multiprocessors
+    gpu = Multiprocessors(device.multiprocessors, each, device.shared_bytes)
+    return compile_scatter(Scatter.of(params), device.architecture, gpu)
 
 
 class CudaAtomic(Workload):
@@ -54,9 +60,7 @@ class CudaAtomic(Workload):
         self.device = device = backend.device
         self.scatter = scatter = Scatter.of(params)
         self.threads = scatter.threads
-        each = device.resident_threads // device.multiprocessors
-        gpu = Multiprocessors(device.multiprocessors, each, device.shared_bytes)
-        compiled = compile_scatter(scatter, device.architecture, gpu)
+        compiled = kernel_for(device, params)
         self.binary, self.block, self.shared_bytes = compiled.binary, compiled.block, compiled.shared_bytes
         self.kernel = load_kernel(self.binary, "scatter")
         self.kernel.max_dynamic_shared_size_bytes = max(self.shared_bytes, MOST_SHARED_BYTES)

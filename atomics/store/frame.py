@@ -1,0 +1,34 @@
+"""A run as a pandas DataFrame."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from atomics.store.locate import load_run
+
+COLUMNS = ("id", "family", "status", "seconds", "mechanism", "verified", "reason", "run", "commit")
+
+
+def load(path: str | os.PathLike[str], *, per_process: bool = False) -> pd.DataFrame:
+    """A row for each case, or for each case and process, with a column for each axis and counter.
+
+    `path` is anything that `atomics show` takes. A file that cannot be read raises `atomics.errors.UserError`.
+    """
+    run = load_run(os.fspath(path), Path("results"))
+    fixed = [*COLUMNS, *(["process", "disturbed"] if per_process else ["processes"])]
+    axes = {axis for each in run.measurements for axis in each.case.params}
+    rows: list[dict[str, Any]] = []
+    for each in run.measurements:
+        case, commit = each.case, run.commit.id if run.commit else None
+        facts = case.id, case.family, each.status, each.seconds, each.mechanism, each.verified, each.reason
+        row = dict(zip(COLUMNS, (*facts, run.name, commit), strict=True))
+        row |= {f"param:{name}" if name in fixed else name: value for name, value in case.params.items()}
+        row |= {f"counter:{name}" if name in fixed or name in axes else name: n for name, n in each.counters.items()}
+        if per_process:
+            rows += [row | {"seconds": s.seconds, "process": s.process, "disturbed": s.disturbed} for s in each.samples]
+        else:
+            rows.append(row | {"processes": len(each.samples)})
+    columns = list(dict.fromkeys([*fixed, *(name for row in rows for name in row)]))
+    return pd.DataFrame(rows, columns=columns).astype({"seconds": float})
