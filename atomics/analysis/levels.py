@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from math import inf, log, log1p, sqrt
-from statistics import median, median_low
+from statistics import fmean, median, median_low
 
 import numpy as np
 from scipy.special import stdtrit
@@ -16,7 +16,8 @@ from atomics.analysis.margins import ONE_PROCESS_MARGIN
 INDEPENDENT_RUNS = 6
 RUNS_FOR_ONE_OUTLIER = 10
 # Student's quantile is huge for few runs. Beyond the one-process margin, this many standard errors are enough.
-CLEAR = 8.0
+CLEAR = 10.0
+FEW_PROCESSES = 2  # a level of no more than these has the one-process margin
 BORROWED_FREEDOM = 4  # from the processes within runs, which show only a part of the noise between runs
 
 
@@ -35,6 +36,7 @@ class Level:
     end: int
     value: float
     squares: float  # of the runs' distances from it
+    calm_squares: float  # the same with the farthest tenth pulled in
     spread: float
     processes: int
 
@@ -50,6 +52,7 @@ class Yardstick:
     margin: float
     alpha: float
     variance: float  # of a run about its level
+    calm_variance: float
     freedom: int
 
     @classmethod
@@ -57,17 +60,20 @@ class Yardstick:
         freedom = sum(level.runs - 1 for level in levels)
         borrowed = min(sum(level.processes - level.runs for level in levels), BORROWED_FREEDOM)
         variance = sum(level.squares for level in levels) / freedom if freedom else inf
-        return cls(margin, alpha, variance, freedom + borrowed)
+        calm = sum(level.calm_squares for level in levels) / freedom if freedom else inf
+        return cls(margin, alpha, variance, calm, freedom + borrowed)
 
     def least_change(self, before: Level, after: Level) -> float:
         if self.variance == inf:
             return inf
-        nearby = (before.squares + after.squares) / max(before.runs + after.runs - 2, 1)
-        noise = max(sqrt(self.variance), sqrt(nearby), before.spread, after.spread)
+        nearby = (before.calm_squares + after.calm_squares) / max(before.runs + after.runs - 2, 1)
+        # Outliers cannot make a long level, and so should not hide one. They can make a short one.
+        overall = self.calm_variance if min(before.runs, after.runs) >= INDEPENDENT_RUNS else self.variance
+        noise = max(sqrt(overall), sqrt(nearby), before.spread, after.spread)
         error = noise * sqrt(sum(1 / min(level.runs, INDEPENDENT_RUNS) for level in (before, after)))
         wide = log1p(max(self.margin, ONE_PROCESS_MARGIN))
-        margin = wide if min(before.processes, after.processes) == 1 else log1p(self.margin)
-        return min(margin + _quantile(self.freedom, self.alpha) * error, wide + CLEAR * error)
+        margin = wide if min(before.processes, after.processes) <= FEW_PROCESSES else log1p(self.margin)
+        return min(margin + _quantile(self.freedom, self.alpha) * error, max(wide, margin + CLEAR * error))
 
     def strength(self, before: Level, after: Level) -> float:
         """Over 1 for a step."""
@@ -108,8 +114,8 @@ def _level(readings: Sequence[Reading], start: int, end: int) -> Level:
     squares = sorted((reading.value - value) ** 2 for reading in own)
     outliers = round(len(own) / RUNS_FOR_ONE_OUTLIER)
     winsorised = sum(squares[: len(own) - outliers]) + outliers * squares[-outliers - 1]
-    spread = median(reading.spread for reading in own)
-    return Level(start, end, value, winsorised, spread, sum(reading.processes for reading in own))
+    spread = sqrt(fmean(reading.spread**2 for reading in own))
+    return Level(start, end, value, sum(squares), winsorised, spread, sum(reading.processes for reading in own))
 
 
 @cache

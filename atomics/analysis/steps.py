@@ -32,7 +32,7 @@ def find_steps(series: Series, controls: Controls, margin: float, alpha: float) 
             continue
         series.levels |= {index: exp(level.value) for level, indices in stretches for index in indices}
         latest, _ = max(stretches, key=lambda stretch: stretch[1][-1])
-        lasting = Level(0, INDEPENDENT_RUNS, latest.value, 0, latest.spread, INDEPENDENT_RUNS)
+        lasting = Level(0, INDEPENDENT_RUNS, latest.value, 0, 0, latest.spread, INDEPENDENT_RUNS)
         series.least_step = exp(min(yardstick.least_change(latest, lasting), LARGEST_LOG))
         for track in tracks:
             own = Yardstick.of([level for level, _ in track], margin, alpha)
