@@ -1,5 +1,6 @@
 """`atomics history`."""
 
+import gc
 import re
 import sys
 from pathlib import Path
@@ -55,7 +56,10 @@ def _load(references: list[str], results: Path) -> list["Run"]:
     """A file that is named twice counts once: a copy would pass for a run that agrees exactly."""
     from atomics.store.locate import load_run
 
-    runs = [load_run(name, results) for reference in references for name in _expanded(reference)]
+    runs = []
+    for name in [name for reference in references for name in _expanded(reference)]:
+        runs.append(load_run(name, results))
+        gc.freeze()  # or the collector walks every earlier run's samples again and again
     return list({Path(run.name).resolve(): run for run in runs}.values())
 
 

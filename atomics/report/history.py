@@ -17,8 +17,8 @@ SHORT_ID = 9
 TITLES: dict[Kind, str] = {
     "slower": "Slower",
     "faster": "Faster",
-    "hardware": "Other hardware, not a regression",
-    "drift": "Moved with the machine, not a step",
+    "hardware": "Other hardware (not a regression)",
+    "drift": "Moved with the machine (not a step)",
 }
 POINT_HEADERS = ("id", "index", "run", "commit", "commit_time", "dirty", "created", "seconds", "version", "mechanism")
 CSV_HEADERS = (*POINT_HEADERS, "disturbed", "judged", "level", "kind", "ratio", "evidence")
@@ -80,7 +80,7 @@ def _conclusion(history: History) -> Lines:
 
 def _notes(history: History) -> Iterator[str]:
     runs, series = history.runs, history.series
-    if unjudged := sum(not each.judged for each in series):
+    if 0 < (unjudged := sum(not each.judged for each in series)) < len(series):
         yield f"too few runs to judge {counted(unjudged, 'case')}"
     if unknown := {run.commit.id for run in runs if run.commit and not history.is_known(run)}:
         yield f"{counted(len(unknown), 'commit')} that git does not know here: placed by date"

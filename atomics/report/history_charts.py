@@ -45,10 +45,11 @@ MARKS = {
 def history_charts(history: History) -> Iterator[tuple[str, Figure]]:
     """Named figures, the cases with steps first. Make and draw them under `STYLE`."""
     ranked = sorted(history.series, key=_interest, reverse=True)
-    figures = min(max(ceil(sum(bool(each.steps) for each in ranked) / PANELS), 1), MOST_FIGURES) if ranked else 0
+    stepped = sum(any(step.kind != "hardware" for step in each.steps) for each in ranked)
+    figures = min(max(ceil(stepped / PANELS), 1), MOST_FIGURES) if ranked else 0
     for page in range(figures):
         shown = ranked[page * PANELS : (page + 1) * PANELS]
-        part = f"Cases {page * PANELS + 1} to {page * PANELS + len(shown)} of {len(ranked):,}, the largest steps first"
+        part = f"Cases {page * PANELS + 1} to {page * PANELS + len(shown)} of {len(ranked):,}, regressions first"
         yield (
             f"history-{page + 1}" if page else "history",
             _figure(history, shown, part if len(ranked) > PANELS else ""),
@@ -74,7 +75,8 @@ def save_history_charts(history: History, folder: Path, format: str) -> list[Pat
 def _interest(series: Series) -> tuple[float, ...]:
     slower = max((step.ratio for step in series.steps if step.kind == "slower"), default=0)
     largest = max((abs(log(step.ratio)) for step in series.steps), default=0)
-    return slower, largest, len(series.drift) + len(series.changes), len(series.points)
+    is_faster = any(step.kind == "faster" for step in series.steps)
+    return slower, is_faster, len(series.drift) + len(series.changes), largest, len(series.points)
 
 
 def _figure(history: History, shown: list[Series], part: str) -> Figure:
