@@ -196,7 +196,7 @@ def _rows(series: Series) -> Iterator[dict[str, Value]]:
     changes = {change.index: change.text for change in series.changes}
     for index, point in enumerate(series.points):
         run = point.run
-        row = _point(point) | {"id": series.id, "index": index, "judged": index in series.levels}
+        row: dict[str, Value] = _point(point) | {"id": series.id, "index": index, "judged": index in series.levels}
         row |= {"commit_time": run.commit.time if run.commit else None, "created": run.created}
         row |= {"level": series.levels.get(index), "evidence": changes.get(index)}
         if step := steps.get(index):

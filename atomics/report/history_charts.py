@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from math import ceil, log
 from pathlib import Path
+from typing import Literal
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -33,7 +34,7 @@ MOST_FIGURES = 4
 MOST_TICKS = 8
 MOST_LABELS = 5  # of the steps in one panel
 LEAST_SPAN = 1.5  # of the time axis, or the noise of a flat series would fill its panel
-MARKS = {
+MARKS: dict[str, tuple[str, Literal["-", "-.", "--", ":"], str]] = {
     "slower": (VERMILION, "-", "slower"),
     "faster": (GREEN, "-.", "faster"),
     "hardware": (PURPLE, "--", "other hardware"),
