@@ -21,7 +21,10 @@ def reproduction(runs: list[Run], pairs: list[tuple[Run, Run]], threshold: float
     judging.append(_line("atomics", "report", *map(_file, runs), *flags, "--out", "report.html"))
     script = "\n".join(measuring)
     notes = [f"{word} stands for the library's folder" for word in ("PREFIX", "INCLUDE_DIR") if word in script]
-    return [Listing("To measure again", notes, script), Listing("From the result files", [], "\n".join(judging))]
+    return [
+        Listing("To measure again, in a new folder", notes, script),
+        Listing("From the result files", [], "\n".join(judging)),
+    ]
 
 
 def _measuring(run: Run) -> list[str]:

@@ -1,34 +1,44 @@
 """What a page says, in the order that a maintainer needs it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 from atomics.analysis.compare import Comparison, compare
 from atomics.analysis.evidence import Difference
+from atomics.analysis.history import history
 from atomics.analysis.margins import Margins
 from atomics.model import Run, Verdict
 from atomics.report.audits import audit_blocks, is_audit
 from atomics.report.charts import charts
 from atomics.report.comparisons import HEADERS, commit_of, conclusion, explanation, figures, notable_blocks
-from atomics.report.output import Block, Lines, Table
+from atomics.report.history import history_blocks
+from atomics.report.history_charts import history_charts
+from atomics.report.output import Block, Lines, Listing, Table
 from atomics.report.page.commands import reproduction
 from atomics.report.page.paths import without_paths
 from atomics.report.page.pictures import Picture, pictures
 from atomics.report.remarks import remarks
 from atomics.report.runs import _all_cases, _heading
 from atomics.report.summary import summary_tables
-from atomics.report.units import ABSENT
+from atomics.report.units import ABSENT, counted
 from atomics.store.foreign import is_foreign
 
 MOST_SUMMARIES = 24  # tables; one's own benches get one each
+OPEN_DIFFS = 3  # two audits can differ in hundreds
 LEAST_HISTORY = 3  # runs
+
+
+@dataclass(frozen=True)
+class Fold:
+    summary: str
+    parts: Sequence[Block]
 
 
 @dataclass(frozen=True)
 class Chapter:
     title: str
-    parts: Sequence[Block | Picture]
+    parts: Sequence[Block | Picture | Fold]
 
 
 @dataclass(frozen=True)
@@ -47,15 +57,16 @@ def page_of(runs: list[Run], margins: Margins) -> Page:
     grids = [_named(run, audit_blocks(run)) for run in audits]
 
     verdicts = [_verdict(each) for each in sorted(comparisons, key=lambda each: each.exit_code != 1)]
-    verdicts += [_heading(timed[0])] if len(timed) == 1 else []
-    verdicts += [grids[0][0]] if len(audits) == 1 and isinstance(grids[0][0], Lines) else []
+    verdicts += [_outcome(timed[0])] if len(timed) == 1 else []
+    if len(audits) == 1 and isinstance(heading := grids[0].pop(0), Lines):
+        verdicts.append(heading)
     chapters = [
-        Chapter("Findings", notable_blocks(timing) if timing else []),
+        Chapter("Findings", _notable(timing) if timing else []),
         Chapter("Summary", _summary(timed[0]) if len(timed) == 1 else []),
         Chapter("Charts", _charts(timed[-1], timing, margins) if timed else []),
-        Chapter("History", _history(timed) if len(timed) >= LEAST_HISTORY else []),
-        Chapter("Audit changes", notable_blocks(auditing) if auditing else []),
-        Chapter("Audit", [block for grid in grids for block in grid if block not in verdicts]),
+        Chapter("History", _history(timed, margins) if len(timed) >= LEAST_HISTORY else []),
+        Chapter("Audit changes", _notable(auditing) if auditing else []),
+        *(Chapter(f"Audit {number}" if auditing else "Audit", grid) for number, grid in enumerate(grids, 1)),
         Chapter("Cases", [*map(_findings, comparisons), *(_cases(timed, timing) if timed else [])]),
         Chapter("Environment", _environment(runs, comparisons)),
         Chapter("Reproduce", reproduction(runs, [(each.base, each.new) for each in comparisons], margins.everywhere)),
@@ -72,10 +83,23 @@ def _named(run: Run, blocks: list[Block]) -> list[Block]:
 
 def _verdict(comparison: Comparison) -> Lines:
     verdict = conclusion(comparison)
+    if is_audit(comparison.new):
+        verdict.lines.append("judged by the instructions alone: an audit times nothing")
     if comparison.hardware:
         changed = ", ".join(each.key for each in comparison.hardware)
         verdict.lines.insert(0, f"The hardware differs ({changed}), so results may change with no change of code")
     return verdict
+
+
+def _outcome(run: Run) -> Lines:
+    is_broken = any(each.status in ("failed", "invalid") for each in run.measurements)
+    return replace(_heading(run), style="bold yellow" if is_broken or run.partial else "bold")
+
+
+def _notable(comparison: Comparison) -> list[Block | Fold]:
+    blocks = notable_blocks(comparison)
+    more = [each for each in blocks if isinstance(each, Listing)][OPEN_DIFFS:]  # they end the list
+    return [*blocks[: -len(more)], Fold(counted(len(more), "more instruction diff"), more)] if more else [*blocks]
 
 
 def _summary(run: Run) -> list[Block]:
@@ -92,8 +116,12 @@ def _charts(run: Run, comparison: Comparison | None, margins: Margins) -> list[P
     return pictures(charts(run, baseline, margins), "atomics plot draws the rest")
 
 
-def _history(runs: list[Run]) -> list[Block | Picture]:
-    return []
+def _history(runs: list[Run], margins: Margins) -> list[Block | Picture]:
+    found = history(runs, margins)
+    outcome, *details = history_blocks(found, everything=True)
+    if isinstance(outcome, Lines) and found.runs and (found.runs[0], found.runs[-1]) != (runs[0], runs[-1]):
+        outcome.lines.append("the verdict above takes the runs in the order given, which is not their order here")
+    return [outcome, *pictures(history_charts(found), "atomics history draws the rest"), *details]
 
 
 def _findings(comparison: Comparison) -> Table:

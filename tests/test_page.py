@@ -1,0 +1,182 @@
+"""What `atomics report` puts on its page. test_page_browser.py covers how the page behaves."""
+
+import re
+import shlex
+from base64 import b64decode
+from dataclasses import replace
+from html import unescape
+from itertools import pairwise
+
+import foreign_files
+import pytest
+from builders import run_of, timed, untimed, written
+
+from atomics.analysis.margins import Margins
+from atomics.cli.report import command
+from atomics.errors import UserError
+from atomics.model import Case, Code, Commit, Measurement
+from atomics.report.page.commands import reproduction
+from atomics.report.page.paths import without_paths
+from atomics.report.page.rendering import quantity
+
+
+@pytest.fixture
+def report(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def page(*runs, **options):
+        files = [str(written(tmp_path / "private" / f"r{index}.json", run)) for index, run in enumerate(runs)]
+        command(files, tmp_path / "page.html", **options)
+        return (tmp_path / "page.html").read_text()
+
+    return page
+
+
+def headings(page, level):
+    return [unescape(each) for each in re.findall(f"<h{level}[^>]*>(.*?)</h{level}>", page)]
+
+
+def audit(mechanism):
+    params = {"op": "fetch_add", "ctype": "int", "arch": "sm_90", "memory": "global"}
+    case = Case("audit[add]", "audit", params | {"order": "relaxed", "scope": "device"})
+    return run_of(Measurement(case, code=Code("sass", mechanism, mechanism.upper())), settings={"library": "Kokkos"})
+
+
+def test_two_runs_give_the_verdict_then_its_evidence(report):
+    base = run_of(timed("add", mechanism="native"), environment={"kokkos": "3.4"}, settings={"command": "atomics run"})
+    page = report(base, run_of(timed("add", 3e-8, mechanism="cas"), environment={"kokkos": "3.5"}))
+    assert headings(page, 1) == ["Slower: 1 slower"]
+    assert headings(page, 2) == ["Findings", "Charts", "Cases", "Environment", "Reproduce"]
+    assert "Slower: native became cas" in headings(page, 3)
+    assert re.search(r'class="removed">-\s*native<', page)
+    assert "<td>kokkos</td><td>3.4</td><td>3.5</td>" in page
+    assert "atomics run --out r0.json" in page
+
+
+def test_the_threshold_decides_and_is_repeated(report):
+    page = report(run_of(timed()), run_of(timed(seconds=1.2e-8)), threshold=40)
+    assert headings(page, 1) == ["Nothing was found slower: 1 same"]
+    assert "atomics compare r0.json r1.json --diff --threshold 40" in page
+
+
+def test_runs_with_nothing_to_draw_still_get_a_page(report):
+    assert headings(report(run_of()), 1) == ["r0.json: no cases"]
+    page = report(run_of(timed("gone")), run_of(untimed("other", "failed", "it hung")))
+    assert headings(page, 1)[0].startswith("Cannot vouch")
+    assert "it hung" in page
+
+
+def test_audits_are_judged_apart_from_timed_runs(report):
+    page = report(audit("native"), run_of(timed()), audit("cas"))
+    assert [title.split(":")[0] for title in headings(page, 1)] == ["Slower", "r1.json"]
+    assert headings(page, 2)[:5] == ["Summary", "Charts", "Audit changes", "Audit 1", "Audit 2"]
+    assert "atomics audit --kokkos PREFIX --arch sm_90 --out r2.json" in page
+    assert headings(report(audit("native")), 1)[0].startswith("Audit of Kokkos")
+
+
+def test_many_runs_add_their_history(report):
+    runs = [
+        run_of(timed("add", 1e-8 if day < 5 else 2e-8, seed=day), commit=Commit(f"c{day}", f"2025-01-0{day}T00:00:00Z"))
+        for day in range(1, 9)
+    ]
+    page = report(*runs)
+    assert headings(page, 1) == ["Slower: 1 slower"]
+    assert any(title.startswith("Slower from c4 to c5") for title in headings(page, 3))
+    assert "in the order of their commits" in page
+
+
+def test_another_tools_files(tmp_path):
+    documents = (foreign_files.google(foreign_files.row(time=time)) for time in (10.0, 30.0))
+    for name, document in zip("ab", documents, strict=True):
+        foreign_files.saved(tmp_path / f"{name}.json", document)
+    command([str(tmp_path / "a.json"), str(tmp_path / "b.json")], tmp_path / "new" / "page.html")
+    assert headings((tmp_path / "new" / "page.html").read_text(), 1) == ["Slower: 1 slower"]
+
+
+def test_no_folder_reaches_the_page_or_its_charts(report):
+    failed = untimed("x", "failed", "cannot open '/scratch/private/in.mtx'")
+    base, new = (
+        run_of(timed("spmv[/data/private/a.mtx]"), failed, environment={"compiler": f"/opt/private/{version}/nvcc"})
+        for version in (11, 12)
+    )
+    page = report(base, new)
+    charts = [b64decode(each).decode() for each in re.findall(r'base64,([^"]+)', page)]
+    assert "spmv[…/a.mtx]" in charts[0]
+    assert not any("private" in text for text in (page, *charts))
+    assert "<td>…/nvcc</td><td>…2/nvcc</td>" in page
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("-I/home/me/include -O2", "-I…/include -O2"),
+        ("PATH=/a/bin:/b/lib", "PATH=…/bin:…/lib"),
+        ("/Users/Jo Lee/src/x.cu:3: error", "…/x.cu:3: error"),
+        (r"C:\Users\me\bench.exe", "…/bench.exe"),
+        ("in /home/me", "in …/"),
+        ("~/kokkos/build", "…/build"),
+        ("BM<int>/real_time/threads:2", None),
+        ('BM/"a"/real_time/8', None),
+        ("tests/unit/b.py::test", None),
+        ("https://example.org/a/b", None),
+        ("n/a, 3 GB/s", None),
+    ],
+)
+def test_paths_are_told_from_names(text, shown):
+    [run], _ = without_paths([run_of(untimed(reason=text))], Margins())
+    assert run.measurements[0].reason == (shown or text)
+
+
+def test_margins_and_file_names_survive_losing_their_folders():
+    runs = [run_of(timed("spmv[/data/big/a.mtx]"), name=f"{folder}/run.json") for folder in ("old", "new")]
+    public, margins = without_paths(runs, Margins(None, {"*/big/*": 0.3}))
+    assert [run.name for run in public] == ["1-run.json", "2-run.json"]
+    assert margins.of(public[0].measurements[0].case.id) == 0.3
+
+
+def test_a_recorded_command_cannot_bring_another():
+    run = run_of(timed(), name="$(a).json", settings={"command": "atomics run; touch x"})
+    assert reproduction([run], [], None)[0].code == "#   a .json records no command"
+    run.settings["command"] = "atomics run -k a && touch `x`"
+    assert reproduction([run], [], None)[0].code.endswith("atomics run -k a '&&' touch '`x`' --out '$(a).json'")
+
+
+def test_runs_that_took_turns_are_reproduced_with_ab():
+    base, new = (
+        run_of(timed(), name=name, settings={"pairing": "p", "command": f"atomics run --axis slots=1 --axis op={name}"})
+        for name in ("add", "max")
+    )
+    new = replace(new, environment={"$MODE": "a b"})
+    expected = "atomics ab --axis slots=1 --a-axis op=add --b-axis op=max --b-env 'MODE=a b'"
+    assert shlex.split(reproduction([base, new], [(base, new)], None)[0].code, comments=True) == shlex.split(expected)
+
+
+def test_cells_sort_by_their_quantity():
+    cells = ["900 ps", "(cas) ~12.0 ns", "1.20 µs", "3.00 ms", "1.10x", "256 B", "1,000", "1 KiB", "1e+09"]
+    assert all(float(quantity(low)) < float(quantity(high)) for low, high in pairwise(cells))
+    assert quantity("n/a") == quantity("-") == ""
+
+
+@pytest.mark.parametrize(
+    ("out", "cause"),
+    [
+        ("runs/a.json", "is one of the runs"),
+        ("link.html", "is one of the runs"),
+        ("other.json", "taken for runs"),
+        ("runs", "is a folder"),
+        ("runs/a.json/page.html", "not a folder"),
+        ("x" * 300, "cannot write there"),
+    ],
+)
+@pytest.mark.parametrize("source", ["runs", "runs/a.json"])
+def test_a_bad_destination_is_refused(tmp_path, source, out, cause):
+    run = written(tmp_path / "runs" / "a.json", run_of(timed()))
+    (tmp_path / "link.html").symlink_to(run)
+    before = run.read_bytes()
+    with pytest.raises(UserError, match=f"^--out .*{cause}"):
+        command([str(tmp_path / source)], tmp_path / out)
+    assert run.read_bytes() == before
+
+
+def test_the_command_refuses_in_one_line(atomics):
+    assert atomics("report", "absent.json", "--out", "page.html").is_refusal("absent.json")
