@@ -31,8 +31,8 @@ def print_run(run: Run, format: str, *, summary: bool, counters: Sequence[str] =
     elif is_audit(run) and not is_foreign(run):
         print_blocks(audit_blocks(run), format)
     else:
-        tables = summary_tables(run.measurements) if summary else [_all_cases(run, counters)]
-        print_blocks([_heading(run), *tables, *remarks(run.measurements)], format)
+        tables = summary_tables(run.measurements) if summary else [all_cases(run, counters)]
+        print_blocks([heading(run), *tables, *remarks(run.measurements)], format)
 
 
 def print_plan(measurements: list[Measurement], format: str) -> None:
@@ -79,7 +79,7 @@ def timed_unit(run: Run) -> str:
     return "iteration" if is_foreign(run) else "operation"
 
 
-def _heading(run: Run) -> Lines:
+def heading(run: Run) -> Lines:
     statuses = Counter(each.status for each in run.measurements)
     tally = ", ".join(f"{count:,} {status}" for status, count in statuses.items()) or "no cases"
     if processes := max((len(each.samples) for each in run.measurements), default=0):
@@ -93,7 +93,7 @@ def _heading(run: Run) -> Lines:
     return Lines(f"{run.name or run.label or 'Run'}: {tally}", [line for line in lines if line])
 
 
-def _all_cases(run: Run, chosen: Sequence[str]) -> Table:
+def all_cases(run: Run, chosen: Sequence[str]) -> Table:
     measurements, known = run.measurements, _counters(run)
     counters = chosen or known[:SHOWN_COUNTERS]
     columns = {

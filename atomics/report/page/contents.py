@@ -19,7 +19,7 @@ from atomics.report.page.commands import reproduction
 from atomics.report.page.paths import without_paths
 from atomics.report.page.pictures import Picture, pictures
 from atomics.report.remarks import remarks
-from atomics.report.runs import _all_cases, _heading
+from atomics.report.runs import all_cases, heading
 from atomics.report.summary import summary_tables
 from atomics.report.units import ABSENT, counted
 from atomics.store.foreign import is_foreign
@@ -93,7 +93,7 @@ def _verdict(comparison: Comparison) -> Lines:
 
 def _outcome(run: Run) -> Lines:
     is_broken = any(each.status in ("failed", "invalid") for each in run.measurements)
-    return replace(_heading(run), style="bold yellow" if is_broken or run.partial else "bold")
+    return replace(heading(run), style="bold yellow" if is_broken or run.partial else "bold")
 
 
 def _notable(comparison: Comparison) -> list[Block | Fold]:
@@ -146,7 +146,7 @@ def _cases(timed: list[Run], comparison: Comparison | None) -> list[Block]:
             for run in sides
             for each in remarks(run.measurements)
         ]
-    table = _all_cases(timed[0], ())
+    table = all_cases(timed[0], ())
     table.notes = [f"atomics show {note}" if note.startswith("--") else note for note in table.notes]
     return [table] if table.rows else []
 
