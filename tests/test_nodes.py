@@ -65,7 +65,12 @@ def test_the_margin():
     runs = cluster(30, slow={4: 1.07}, noise=0.002)
     assert not named(runs)
     assert named(runs, Margins(0.02)) == {("n4", "slower")}
-    assert not named(cluster(30, slow={4: 1.3}, processes=1))
+
+
+def test_one_process_makes_only_a_suspect(nodes):
+    runs = cluster(30, slow={4: 1.3, 5: 2}, processes=1)
+    assert not named(runs) and "worth measuring again: n5\n" in nodes(runs, "table")[1]
+    assert named(runs, Margins(0.5)) == {("n5", "slower")}
 
 
 def test_a_node_whose_processes_disagree_is_not_named():

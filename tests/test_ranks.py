@@ -61,6 +61,15 @@ def test_only_a_step_is_a_rank():
     assert current_rank(STEP | {"SLURM_PROCID": "x"}) is None
 
 
+def test_a_script_submitted_from_a_step_is_no_rank():
+    script = "sleep 60 & echo $!; read; kill $!"
+    for title, is_rank in (("slurmstepd: [41.batch]", False), ("slurmstepd: [41.2]", True)):
+        with subprocess.Popen(
+            [title, "-c", script], executable="bash", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        ) as parent:
+            assert bool(current_rank(STEP | {"SLURM_TASK_PID": parent.stdout.readline().strip()})) == is_rank
+
+
 def test_mpirun_wins_over_the_step_of_its_daemons():
     rank = current_rank(STEP | {"OMPI_COMM_WORLD_RANK": "9", "OMPI_COMM_WORLD_SIZE": "16"})
     assert (rank.number, rank.ranks, rank.job[:3]) == (9, 16, "41.")
@@ -92,7 +101,8 @@ def test_claims_on_one_gpu(tmp_path, monkeypatch, capsys, node, uuid, shared):
     monkeypatch.setattr(gpu, "identity", lambda number: "A")
     Board(tmp_path, Rank("1", 1, 2, node)).post(Claim({"elsewhere"}, uuid))
     rank = Rank("1", 0, 2, "n")
-    neighbourhood = Neighbourhood(rank, Board(tmp_path, rank), 0)
+    neighbourhood = Neighbourhood(rank, Board(tmp_path, rank))
+    neighbourhood.claim_gpu(0)
     neighbourhood.look()
     assert neighbourhood.marked(run_of()).settings == ({"shared gpu": True} if shared else {})
     assert ("share a GPU" in capsys.readouterr().err) == shared

@@ -39,6 +39,7 @@ class Standing:
     resolutions: list[float] = field(default_factory=list)  # of each set of timings that was judged
     unjudged: int = 0  # timings with too few peers
     disturbed: set[str] = field(default_factory=set)  # nodes with timings that say nothing about the node
+    suspects: set[str] = field(default_factory=set)  # nodes that lie apart on the word of one process
     splits: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # subjects with no majority: nodes by value
 
     @property
@@ -154,5 +155,8 @@ def _odd_times(standing: Standing, timings: Timings, alpha: float, margins: Marg
     standing.resolutions.append(found.resolution)
     for index, ratio in found.ratios.items():
         member, measurement = timings[index]
+        if asked is None and len(times[index]) == 1:  # on a busy machine, single processes stray by 3x
+            standing.suspects.add(member.node)
+            continue
         oddity = _oddity(member, "slower" if ratio > 1 else "faster", case_id, measurement.seconds)
         yield replace(oddity, usual=found.usual, ratio=ratio)

@@ -60,9 +60,10 @@ def _measured(rank: Rank, board: Board, setup: Setup, processes: int) -> Run:
     if setup.selection.device is None:
         setup = replace(setup, selection=replace(setup.selection, device=device_of(rank)))
     interrupted, looked = False, set()
+    neighbourhood = Neighbourhood(rank, board)
     with Recording(setup, at_once=processes - 1) as recording:
-        device = (setup.selection.device or 0) if "gpu" in recording.plan.hardware else None
-        neighbourhood = Neighbourhood(rank, board, device)
+        if "gpu" in recording.plan.hardware:
+            neighbourhood.claim_gpu(setup.selection.device or 0)
         try:
             with showing_progress(processes) if rank.number == 0 else nullcontext() as show:
 

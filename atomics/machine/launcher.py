@@ -5,6 +5,7 @@ import os
 import platform
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from atomics.model import Params
@@ -56,7 +57,16 @@ def current_rank(variables: Mapping[str, str] = os.environ) -> Rank | None:
     if "MPI_LOCALRANKID" in variables:  # Hydra, the launcher of MPICH and Intel MPI
         return rank([allocation, step], host, "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS")
     in_shell = "SLURM_PTY_PORT" in variables and os.isatty(0)  # of `srun --pty bash`
-    if step is None or step >= FIRST_RESERVED_STEP or in_shell:
+    if step is None or step >= FIRST_RESERVED_STEP or in_shell or _is_batch_script(count("SLURM_TASK_PID")):
         return None
     tasks = "SLURM_STEP_NUM_TASKS" if "SLURM_STEP_NUM_TASKS" in variables else "SLURM_NTASKS"
     return rank([allocation, step], variables.get("SLURMD_NODENAME") or host, "SLURM_PROCID", tasks, "SLURM_LOCALID")
+
+
+def _is_batch_script(task: int | None) -> bool:
+    """A script submitted from within a step inherits that step's variables, so only its parent tells them apart."""
+    try:
+        parent = Path(f"/proc/{task}/stat").read_bytes().rpartition(b")")[2].split()[1].decode()
+        return b".batch]" in Path(f"/proc/{parent}/cmdline").read_bytes()
+    except OSError:
+        return False

@@ -40,6 +40,7 @@ def _document(survey: Survey) -> dict[str, Any]:
                 "jobs": each.group.jobs,
                 "nodes": each.group.nodes,
                 "resolution": each.resolution,
+                "suspects": sorted(each.suspects),
                 "splits": each.splits,
                 "notes": list(_remarks(each, None)),
             }
@@ -95,8 +96,11 @@ def _verdict(survey: Survey, named: int | None) -> Lines:
     nodes = counted(len({node for each in survey.standings for node in each.group.nodes}), "node")
     odd = sorted({oddity.node for oddity in survey.oddities})
     judged = any(each.resolutions for each in survey.standings)
+    suspects = sorted({node for each in survey.standings for node in each.suspects})
     if odd:
         title = f"{len(odd):,} of {nodes} {'differs' if len(odd) == 1 else 'differ'}: {_some(odd, named)}"
+    elif suspects:
+        title = f"Of {nodes}, worth measuring again: {_some(suspects, named)}"
     else:
         title = f"None of {nodes} stands out" if judged else f"Cannot judge the timings of {nodes}"
     missing = sum(job.ranks - job.reported for job in survey.jobs)
@@ -133,6 +137,9 @@ def _detail(oddity: Oddity) -> str:
 def _remarks(standing: Standing, named: int | None) -> Iterator[str]:
     if standing.unjudged:
         yield f"too few peers to judge {counted(standing.unjudged, 'timing')}; it takes {LEAST_NODES} like nodes"
+    if standing.suspects:
+        nodes = _some(sorted(standing.suspects), named)
+        yield f"one process cannot tell noise from a bad node; measure again with more --processes: {nodes}"
     if standing.disturbed:
         nodes = _some(sorted(standing.disturbed), named)
         yield f"timings not judged where ranks shared cores or a GPU, or threads never ran together: {nodes}"

@@ -23,17 +23,21 @@ def device_of(rank: Rank) -> int | None:
 
 
 class Neighbourhood:
-    def __init__(self, rank: Rank, board: Board, device: int | None) -> None:
-        """`device` is None if no case uses a GPU."""
+    def __init__(self, rank: Rank, board: Board) -> None:
+        """The cores are claimed at once: a rank that is still compiling already disturbs one that measures."""
         self._rank, self._board = rank, board
         # Hardware threads of one core disturb each other too.
         allowed = cpu.allowed_cores()
         cores = {cpu.read_setting(f"cpu{core}/topology/thread_siblings_list") or str(core) for core in allowed}
-        self._claim = Claim(cores, None if device is None else gpu.identity(device))
+        self._claim = Claim(cores, None)
         self._shared: set[str] = set()
         board.post(self._claim)
         if (rank.local_ranks or 1) > 1 and len(allowed) == os.cpu_count():
             self._warn("cores")
+
+    def claim_gpu(self, device: int) -> None:
+        self._claim.gpu = gpu.identity(device)
+        self._board.post(self._claim)
 
     def look(self) -> None:
         for other in self._board.neighbours():
