@@ -18,7 +18,7 @@ class Scripted(Workload):
     def verify(self, work):
         pass
 
-@pytest.mark.parametrize("kind", ["steady", "slowed", "noisy"])
+@pytest.mark.parametrize("kind", os.environ.get("KINDS", "steady slowed noisy").split())
 def test_it(measure, kind, request):
     cost, process = float(os.environ["COST"]), suite_of(request.config).request.process
     noise = random.Random(f"{cost}{process}").uniform(1, 1.5) if process < 2 else 1
@@ -47,6 +47,14 @@ def test_further_processes_go_only_to_undecided_cases_and_the_work_is_equal(atom
 def test_a_spent_budget_leaves_a_case_inconclusive(atomics, scripted):
     outcome = atomics(*scripted, "-k", "not slowed", "--budget=0", "--apart", "--fail-on-inconclusive")
     assert (outcome.status, [each["verdict"] for each in outcome.json()["findings"]]) == (3, ["same", "inconclusive"])
+
+
+def test_a_case_that_one_side_lacks_is_missing_and_paths_are_told_apart(atomics, scripted):
+    sides = ["--a-env=LIBS=/old/lib", "--b-env=LIBS=/new/lib", "--b-env=KINDS=steady"]
+    outcome = atomics(*scripted, *sides, "-k", "not noisy", "--budget=0")
+    assert (outcome.status, [each["verdict"] for each in outcome.json()["findings"]]) == (3, ["same", "missing"])
+    assert "$LIBS" in [each["key"] for each in outcome.json()["environment"]]
+    assert "/old" not in outcome.stdout
 
 
 def test_two_values_of_an_axis_are_paired(atomics):

@@ -1,5 +1,6 @@
 """Two sides, measured in turns on equal work."""
 
+import os
 import random
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from time import monotonic
 from uuid import uuid4
+from zlib import crc32
 
 from atomics.analysis.compare import compare
 from atomics.analysis.margins import Margins
@@ -74,10 +76,8 @@ class Turns:
         for number, run in enumerate(runs):
             ids = {twin[number]: joint for joint, twin in self._twins.items()}
             run.name = "AB"[number]
-            variables = self._sides[number].setup.variables  # without the folders of this machine
-            run.environment = run.environment | {
-                f"${name}": value.rpartition("/")[2] for name, value in variables.items()
-            }
+            variables = self._sides[number].setup.variables
+            run.environment = run.environment | {f"${name}": _without_folders(text) for name, text in variables.items()}
             run.measurements = [
                 replace(each, case=replace(each.case, id=ids.get(each.case.id, each.case.id)))
                 for each in run.measurements
@@ -89,10 +89,13 @@ class Turns:
         return [case for case in cases if self._twins[case][0] in a and self._twins[case][1] in b]
 
     def _agree_on_work(self, cases: list[str]) -> None:
-        """Each side calibrates, and both then do the larger work, as far as the slower one can afford it."""
-        for number, side in enumerate(self._sides):
-            for case in cases:
-                side.measure(self._twins[case][number], 0)
+        """Each side calibrates, and both then do the larger work, as far as the slower one can afford it.
+
+        A case that only one side can run keeps this sample, so that it is reported as added or missing.
+        """
+        for side in self._sides:
+            for case in side.runnable():
+                side.measure(case, 0)
             if self._apart:
                 side.end_process()
         for case in self._live(cases):
@@ -135,6 +138,11 @@ class Turns:
     def _take(self, case: str, number: int, progress: Progress) -> None:
         progress(self._processes, 0, case)
         self._sides[number].measure(self._twins[case][number], self._processes)
+
+
+def _without_folders(text: str) -> str:
+    """Runs get passed on. The digest keeps /old/lib and /new/lib apart."""
+    return f"…/{text.rpartition('/')[2]} ({crc32(os.fsencode(text)):08x})" if "/" in text else text
 
 
 def _by_job(side: Recording, varied: Collection[str]) -> dict[object, str]:
