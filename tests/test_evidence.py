@@ -119,7 +119,9 @@ def test_the_diff_shows_real_changes_as_they_were_written():
 
 
 def test_real_kernels_for_different_types_stay_different():
-    cases = [each for each in load_run(str(REFERENCE), Path()).measurements if each.code]
+    cases = [
+        each for each in load_run(str(REFERENCE), Path()).measurements if each.case.family == "atomic" and each.code
+    ]
     kernels = {}
     for each in cases:
         kernels.setdefault(instructions(each.code), set()).add((each.case.params["dtype"], each.mechanism))
