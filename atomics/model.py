@@ -9,6 +9,7 @@ Params = dict[str, Value]
 Status = Literal["ok", "skipped", "failed", "invalid"]
 Mechanism = Literal["native", "cas", "lock", "plain", "unknown"]
 Verdict = Literal["slower", "faster", "same", "inconclusive", "incomparable", "broken", "missing", "added"]
+INTERRUPTED = "the run was interrupted before this case"  # a skip's reason
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from atomics.analysis.compare import compare
 from atomics.analysis.margins import Margins
 from atomics.analysis.statistics import independent, paired
 from atomics.errors import UserError
+from atomics.model import INTERRUPTED
 from atomics.report.comparisons import print_comparison
 
 
@@ -38,6 +39,7 @@ def disturbed(measurement):
         (untimed(), timed(), "added", 0),
         (untimed(), untimed(), "incomparable", 0),
         (untimed(), None, "incomparable", 0),
+        (untimed(reason=INTERRUPTED), untimed(reason=INTERRUPTED), "missing", 3),
         (timed(processes=1), timed(seconds=1.2e-8, processes=1), "inconclusive", 0),
         (timed(), timed(seconds=1.2e-8, processes=1), "inconclusive", 0),
         (timed(processes=1), timed(processes=1), "same", 0),

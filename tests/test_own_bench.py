@@ -86,3 +86,31 @@ def test_load_gives_a_row_for_each_case_or_process(tmp_path):
     assert list(frame["status"]) == ["ok", "ok", "skipped"]
     assert frame.query("strategy == 'lock'")["seconds"].item() == cases[1].seconds
     assert list(load(path, per_process=True)["process"]) == [*range(8)] * 2
+
+
+MISTAKES = """
+import numpy as np
+from atomics import NumbaKernel
+
+def test_typo(measure):
+    measure(NumbaKernel(lambda thread, work, bins: bins.sise, np.zeros(1), check=lambda work, bins: True))
+
+def test_folded(measure):
+    def count(thread, work, bins):
+        for _ in range(work):
+            bins[0] += 1
+    measure(NumbaKernel(count, np.zeros(1, int), check=lambda work, bins: bins[0] == work, most_work=1 << 50))
+
+def test_misspelt(mesure):
+    pass
+"""
+
+
+def test_common_mistakes_are_named(atomics, tmp_path):
+    (tmp_path / "mistakes.py").write_text(MISTAKES)
+    typo, folded, misspelt = atomics("run", "mistakes.py", "--processes=1", "--format=json").cases().values()
+    assert (typo["status"], "sise" in typo["reason"]) == ("failed", True)
+    assert "removed the loop" in folded["warnings"][0]
+    assert (misspelt["status"], "fixture" in misspelt["reason"]) == ("skipped", True)
+    assert atomics("report", "latest", "--out", "mistakes.py").is_refusal("mistakes.py")
+    assert atomics("run", "results/0001_run.json").is_refusal(".py")

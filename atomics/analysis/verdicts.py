@@ -2,7 +2,7 @@
 
 from atomics.analysis.evidence import code_evidence, lost_native
 from atomics.analysis.timing import Rule, judge_times
-from atomics.model import Finding, Measurement, Verdict
+from atomics.model import INTERRUPTED, Finding, Measurement, Verdict
 
 
 def judge(case_id: str, base: Measurement | None, new: Measurement | None, rule: Rule) -> Finding:
@@ -27,6 +27,8 @@ def judge(case_id: str, base: Measurement | None, new: Measurement | None, rule:
 def _by_status(base: Measurement | None, new: Measurement | None) -> tuple[Verdict, str | None]:
     if new and new.status in ("failed", "invalid"):
         return "broken", None
+    if new and new.reason == INTERRUPTED:
+        return "missing", None
     has_new = new is not None and new.status == "ok"
     if base is None or base.status == "skipped":
         return ("added" if has_new else "incomparable"), None

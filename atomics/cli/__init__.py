@@ -2,12 +2,25 @@
 
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
 from atomics.errors import UserError
 
 COMMANDS = ("run", "list", "show", "compare", "ab", "audit", "study", "plot", "report", "nodes", "history", "doctor")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print("atomics-bench", import_module("importlib.metadata").version("atomics-bench"))
+        raise typer.Exit
+
+
+def _global_options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def application() -> typer.Typer:
@@ -17,6 +30,7 @@ def application() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+    app.callback()(_global_options)
     for name in COMMANDS:
         app.command(name)(import_module(f"atomics.cli.{name}").command)
     return app

@@ -39,6 +39,7 @@ def command(
 
 
 def _read(folder: Path) -> tuple[list[Run], dict[str, str]]:
+    from atomics.report.audits import is_audit
     from atomics.store.locate import read_file
 
     try:
@@ -53,6 +54,7 @@ def _read(folder: Path) -> tuple[list[Run], dict[str, str]]:
             unreadable[str(path)] = f"cannot read: {error.strerror}"
         except UserError as error:
             unreadable[str(path)] = str(error).removeprefix(f"{path}: ")
+    runs = [run for run in runs if not is_audit(run)]
     if not runs:
         causes = [f"; {file}: {cause}" for file, cause in unreadable.items()]
         raise UserError(f"{folder}: the folder holds no run{causes[0] if causes else ''}")

@@ -50,3 +50,5 @@ def _check(out: Path, sources: list[Path]) -> None:
         raise UserError(f"--out {out}: is one of the runs, and a run is never overwritten")
     if out.suffix.lower() == ".json":
         raise UserError(f"--out {out}: .json files are taken for runs; name a page, such as report.html")
+    if out.is_file() and out.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"--out {out}: exists, and only an .html file is replaced")

@@ -13,6 +13,8 @@ TRIES_PER_ROUND = 12
 # A case whose timings are slow even at the least work takes fewer of them.
 CASE_SECONDS = 0.25
 LEAST_ROUNDS = 3
+LEAST_SECONDS = 1e-11  # for one thread's operation: a few hundredths of a clock cycle
+TOO_FAST = "faster than any hardware: the compiler has probably removed the loop; see `atomics show RUN --code`"
 DIGITS = 5
 MOST_STORED_ROUNDS = 15
 
@@ -70,7 +72,7 @@ def measure(case: Case, workload: Workload, rounds: int, work: int | None = None
         work=work,
         controls=list(workload.controls),
         counters=workload.counters(work),
-        warnings=list(workload.warnings),
+        warnings=[*workload.warnings, *([TOO_FAST] if chosen[0].seconds * workload.threads < LEAST_SECONDS else [])],
     )
 
 

@@ -1,5 +1,6 @@
 """One pytest session's cases, backends and measurements."""
 
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, nullcontext
 from datetime import UTC, datetime
@@ -176,4 +177,6 @@ def _is_swept(item: pytest.Item) -> bool:
 
 def _one_line(error: BaseException | None) -> str:
     kind = "wrong result" if isinstance(error, WrongResult) else type(error).__name__
-    return f"{kind}: {str(error).strip().partition(chr(10))[0]}"[:300].removesuffix(": ")
+    lines = re.sub(r"\x1b\[[\d;]*m", "", str(error)).strip().splitlines()
+    cause = next((line for line in lines if not line.startswith("Failed in nopython mode")), "")  # Numba's preamble
+    return f"{kind}: {cause}"[:300].removesuffix(": ")

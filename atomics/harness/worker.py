@@ -27,6 +27,8 @@ from atomics.model import Measurement
 from atomics.protocol import Plan, Reply, Request, Selection
 from atomics.shipped import own_benches
 
+NO_FIXTURE = "the test asks for neither the measure nor the benchmark fixture"
+
 
 class Server:
     def __init__(self, inbox: SimpleQueue[bytes], outbox: BinaryIO) -> None:
@@ -57,7 +59,8 @@ class Server:
         if self._refusal:
             self._send(Plan(refusal=self._refusal))
             return True
-        self._send(Plan([_planned(item) for item in benches], *suite.facts()))
+        others = [Measurement(case_of(item), "skipped", NO_FIXTURE) for item in session.items if item not in benches]
+        self._send(Plan([*map(_planned, benches), *others], *suite.facts()))
         while request := msgspec.json.decode(self._inbox.get(), type=Request | None):
             suite.request, used = request, suite.backends_used
             session.config.hook.pytest_runtest_protocol(item=items[request.case_id], nextitem=None)

@@ -53,12 +53,13 @@ def charts(run: Run, baseline: Run | None, margins: Margins | None = None) -> It
         yield from family_charts(run, baseline)
         return
     timed = [each for each in run.measurements if each.seconds]
+    earlier = {each.case.id: each for each in baseline.measurements if each.seconds} if baseline else {}
     groups = grouped(timed, lambda each: (each.case.family, each.case.params.get("backend")))
     for (family, backend), measurements in groups.items():
         sweeps = [chart for sweep in SWEEPS for chart in sweep_charts(sweep, measurements, run, baseline)]
         yield from sweeps
         if not sweeps or backend == "kokkos":  # its types are worth comparing at one load
-            yield f"times-{family}{f'-{backend}' if backend else ''}", times_chart(measurements, run)
+            yield f"times-{family}{f'-{backend}' if backend else ''}", times_chart(measurements, run, earlier=earlier)
 
 
 def _free_path(folder: Path, name: str, format: str, taken: list[Path]) -> Path:

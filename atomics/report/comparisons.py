@@ -16,6 +16,7 @@ from atomics.report.output import Block, Lines, Listing, Table, print_blocks, pr
 from atomics.report.units import ABSENT, counted, duration, factor, figure
 
 FEW = 16  # a verdict that needs no action is listed in full up to this many cases
+WIDEST = 1e6  # high over low; two processes can give intervals of a hundred digits
 UNJUDGED: tuple[Verdict, ...] = ("broken", "missing", "added", "incomparable")
 HEADERS = ("case", "base", "new", "ratio", "interval")
 
@@ -66,6 +67,8 @@ def explanation(finding: Finding) -> str:
 
 def figures(finding: Finding) -> dict[str, str]:
     interval = f"{figure(finding.low)}–{figure(finding.high)}" if finding.low and finding.high else ABSENT
+    if finding.low and finding.high and finding.high > WIDEST * finding.low:
+        interval = "too wide"
     cells = duration(finding.base_seconds), duration(finding.new_seconds), factor(finding.ratio), interval
     return {header: cell for header, cell in zip(HEADERS[1:], cells, strict=True) if cell != ABSENT}
 

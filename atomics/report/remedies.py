@@ -21,7 +21,11 @@ def remedies_table(measurements: list[Measurement]) -> Table | None:
     axes = [axis for axis in axes_of(row.params for row in rows) if axis not in common]
     names = [name for name in ("native", *REMEDIES) if any(row.seconds(name) for row in rows)]
     cells = [
-        [*(axis_value(axis, row.params.get(axis)) for axis in axes), *(_cell(row, name) for name in names), _best(row)]
+        [
+            *(axis_value(axis, row.params.get(axis, "default")) for axis in axes),
+            *(_cell(row, name) for name in names),
+            _best(row),
+        ]
         for row in rows
     ]
     table = Table(

@@ -72,7 +72,7 @@ def _atomics_table(rows: list[Row], most_telling_first: Callable[[list[Row]], li
     shown = thinned(rows, most_telling_first)
     common = without(shared([row.params for row in shown]), "dtype", "threads", "slots")
     axes = [axis for axis in axes_of(row.params for row in shown) if axis not in common]
-    labels = {axis: [axis_value(axis, row.params.get(axis)) for row in shown] for axis in axes}
+    labels = {axis: [axis_value(axis, row.params.get(axis, "default")) for row in shown] for axis in axes}
     table = side_by_side(f"Atomics ({described(common)}): time per operation", labels, shown, "native")
     table.notes += _left_out(len(shown), len(rows))
     return table

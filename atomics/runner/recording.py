@@ -10,7 +10,7 @@ from typing import Self
 
 from atomics.errors import UserError
 from atomics.machine import cpu, software
-from atomics.model import Measurement, Params, Run, Sample
+from atomics.model import INTERRUPTED, Measurement, Params, Run, Sample
 from atomics.protocol import Request
 from atomics.runner.process import Setup, Worker, WorkerLost
 
@@ -28,6 +28,8 @@ class Recording:
         for file in setup.selection.files:
             if not Path(file).exists():
                 raise UserError(f"{file}: no such bench file")
+            if Path(file).is_file() and Path(file).suffix != ".py":
+                raise UserError(f"{file}: a bench file is Python, and its name ends in .py")
         self.setup, self._controlled = setup, controlled
         self._controls: dict[str, dict[int, Sample]] = defaultdict(dict)
         self._worker: Worker | None = None
@@ -96,7 +98,7 @@ class Recording:
     def as_run(self, settings: Params, *, partial: bool = False) -> Run:
         def finished(found: Measurement) -> Measurement:
             if found.status == "ok" and not found.samples:
-                return Measurement(found.case, "skipped", "the run was interrupted before this case")
+                return Measurement(found.case, "skipped", INTERRUPTED)
             return replace(found, warnings=[*found.warnings, DISTURBED]) if found.disturbed else found
 
         return Run(

@@ -11,12 +11,12 @@ from atomics.store.locate import load_run
 COLUMNS = ("id", "family", "status", "seconds", "mechanism", "verified", "reason", "run", "commit")
 
 
-def load(path: str | os.PathLike[str], *, per_process: bool = False) -> pd.DataFrame:
+def load(path: str | int | os.PathLike[str], *, per_process: bool = False) -> pd.DataFrame:
     """A row for each case, or for each case and process, with a column for each axis and counter.
 
     `path` is anything that `atomics show` takes. A file that cannot be read raises `atomics.errors.UserError`.
     """
-    run = load_run(os.fspath(path), Path("results"))
+    run = load_run(str(path) if isinstance(path, int) else os.fspath(path), Path("results"))
     fixed = [*COLUMNS, *(["process", "disturbed"] if per_process else ["processes"])]
     axes = {axis for each in run.measurements for axis in each.case.params}
     rows: list[dict[str, Any]] = []
