@@ -1,6 +1,7 @@
 """Made-up measurements and runs, shaped like the real ones."""
 
 import json
+import os
 import random
 import subprocess
 import sys
@@ -93,6 +94,8 @@ def written(path, run):
     return path
 
 
-def run_atomics(*arguments, cwd=None, python_flags=()):
+def run_atomics(*arguments, cwd=None, python_flags=(), variables=None):
     command = [sys.executable, *python_flags, "-m", "atomics", *map(str, arguments)]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+    return subprocess.run(
+        command, cwd=cwd, env=os.environ | (variables or {}), capture_output=True, text=True, check=False
+    )

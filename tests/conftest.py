@@ -1,10 +1,8 @@
 import json
-import os
-import subprocess
-import sys
 from dataclasses import dataclass
 
 import pytest
+from builders import run_atomics
 
 from atomics.backends.cuda import CudaBackend
 
@@ -31,8 +29,7 @@ def atomics(tmp_path):
     """Runs the real command in an empty folder."""
 
     def run(*arguments, **variables):
-        command = [sys.executable, "-m", "atomics", *map(str, arguments)]
-        done = subprocess.run(command, cwd=tmp_path, env=os.environ | variables, capture_output=True, text=True)
+        done = run_atomics(*arguments, cwd=tmp_path, variables=variables)
         assert "Traceback" not in done.stderr, done.stderr
         return Outcome(done.returncode, done.stdout, done.stderr)
 
