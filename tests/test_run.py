@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -79,7 +80,10 @@ def test_a_run_without_results_is_not_saved(atomics, trouble, tmp_path):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_keeps_what_was_finished(trouble, tmp_path, how):
-    runner = subprocess.Popen([sys.executable, "-m", "atomics", "run", trouble], cwd=tmp_path)
+    # A shell's background job inherits SIGINT as ignored.
+    heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [sys.executable, "-m", "atomics", "run", trouble]
+    runner = subprocess.Popen(command, cwd=tmp_path, preexec_fn=heed_interrupts)
     while not (tmp_path / "hanging").exists() and runner.poll() is None:
         time.sleep(0.05)
     runner.send_signal(how)
