@@ -3,18 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from atomics import old_names
+
 if TYPE_CHECKING:
-    from atomics.backends.cpu.kernels.public import fetch_add
-    from atomics.backends.own import CudaKernel, NumbaKernel
+    from atomics.families.own.kernels.fetch_add import fetch_add
+    from atomics.families.own.subjects import CudaKernel, NumbaKernel
     from atomics.store.frame import load
 
 __all__ = ["CudaKernel", "NumbaKernel", "fetch_add", "load"]
-_HOMES = {
-    "CudaKernel": "backends.own",
-    "NumbaKernel": "backends.own",
-    "fetch_add": "backends.cpu.kernels.public",
-    "load": "store.frame",
-}
+_HOMES = {"fetch_add": "families.own.kernels.fetch_add", "load": "store.frame"}
+_HOMES |= dict.fromkeys(("CudaKernel", "NumbaKernel"), "families.own.subjects")
 
 
 def __getattr__(name: str) -> Any:
@@ -22,3 +20,6 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'atomics' has no attribute {name!r}")
     return getattr(import_module(f"atomics.{_HOMES[name]}"), name)
+
+
+old_names.install()

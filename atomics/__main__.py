@@ -1,3 +1,5 @@
+"""`python -m atomics`."""
+
 from atomics.cli import main
 
 main()

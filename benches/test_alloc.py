@@ -1,25 +1,12 @@
 """One allocation and its free on the GPU: cudaMalloc, cudaMallocAsync, and CuPy's pool."""
 
-from collections.abc import Callable
+from atomics.families.alloc import ALLOCATORS, alloc
+from atomics.model import Case, Measure
 
-from atomics.harness.axes import SWITCH, Choice, Count, Family
-from atomics.model import Case
-
-ALLOCATORS = ("sync", "async", "pool")
 SIZES = (256, 40_000, 1 << 20, 32 << 20, 1 << 30)
 ALL_SIZES = (*SIZES, 4096, 4 << 20, 256 << 20)
 BOTH = ("no", "yes")
 
-alloc = Family(
-    "alloc",
-    backend=Choice("cuda"),
-    allocator=Choice(*ALLOCATORS),
-    bytes=Count(1 << 40),
-    synchronize=SWITCH,  # after the free
-    threshold=Choice("0", "max", optional=True),  # what the async pool keeps at a synchronise
-    touch=SWITCH,  # write all of it, and wait for that
-    busy=SWITCH,  # behind a running kernel
-)
 every = {"backend": "cuda", "allocator": ALLOCATORS}
 pooled = {"backend": "cuda", "allocator": "async", "threshold": ("0", "max")}
 
@@ -33,5 +20,5 @@ pooled = {"backend": "cuda", "allocator": "async", "threshold": ("0", "max")}
 @alloc.sweep("full", **every, bytes=ALL_SIZES, synchronize=BOTH, touch=BOTH)
 @alloc.sweep("full", **pooled, bytes=ALL_SIZES, synchronize=BOTH, touch=BOTH)
 @alloc.sweep("full", **every, bytes=SIZES, busy="yes")
-def test_alloc(measure: Callable[[Case], None], case: Case) -> None:
+def test_alloc(measure: Measure, case: Case) -> None:
     measure(case)

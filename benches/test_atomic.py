@@ -1,9 +1,7 @@
 """`slots[index] op= value`: the hardware's instruction, a CAS loop, a lock table, and two ways out of contention."""
 
-from collections.abc import Callable
-
-from atomics.harness.families import atomic
-from atomics.model import Case
+from atomics.families.atomic import atomic
+from atomics.model import Case, Measure
 
 STRATEGIES = ("native", "cas", "lock")
 DTYPES = ("int32", "int64", "float32", "float64", "complex128")
@@ -50,5 +48,5 @@ on_cuda = {"backend": "cuda", "strategy": ("native", "cas")}
 @atomic.sweep("full", **on_cuda, op="add", dtype="int32", threads=256, slots=1024, order=ORDERS, scope=SCOPES)
 @atomic.sweep("full", **on_cuda, op="add", dtype=DTYPES[:4], threads=FEW, slots=(1, 1024), memory="shared")
 @atomic.sweep("full", **cuda, dtype=COMMON, threads=FEW, slots=SLOTS[1:], indices="skewed")
-def test_atomic(measure: Callable[[Case], None], case: Case) -> None:
+def test_atomic(measure: Measure, case: Case) -> None:
     measure(case)

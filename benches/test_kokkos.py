@@ -1,10 +1,8 @@
 """The user's own Kokkos, given by --kokkos: its atomics on each execution space, and its Views."""
 
-from collections.abc import Callable
-
-from atomics.harness.axes import Choice, Count, Family
-from atomics.harness.families import SPACE, atomic
-from atomics.model import Case
+from atomics.families.atomic import atomic
+from atomics.families.view import view
+from atomics.model import Case, Measure
 
 COMMON = ("int32", "ulong", "ulonglong", "float64")
 DTYPES = (*COMMON, "int64", "longlong", "float32", "complex128")
@@ -28,17 +26,10 @@ cuda = {"backend": "kokkos", "space": "cuda"}
 @atomic.sweep("full", **serial, op=OPS, dtype=ALL_DTYPES, slots=1)
 @atomic.sweep("full", **openmp, op=OPS, dtype=ALL_DTYPES, slots=1, result=("discarded", "used"))
 @atomic.sweep("full", **cuda, op=OPS, dtype=ALL_DTYPES, threads=4096, slots=1, result=("discarded", "used"))
-def test_atomic(measure: Callable[[Case], None], case: Case) -> None:
+def test_atomic(measure: Measure, case: Case) -> None:
     measure(case)
 
 
-view = Family(
-    "view",
-    backend=Choice("kokkos"),
-    space=SPACE,
-    action=Choice("allocate", "allocate_zeroed", "deep_copy", "handle_copy"),
-    bytes=Count(1 << 32),
-)
 every = {"backend": "kokkos", "space": SPACES}
 
 
@@ -46,5 +37,5 @@ every = {"backend": "kokkos", "space": SPACES}
 @view.sweep("quick", **every, action="handle_copy", bytes=256)
 @view.sweep("default", **every, action=("allocate", "allocate_zeroed", "deep_copy"), bytes=(256, 1 << 20))
 @view.sweep("full", **every, action=("allocate", "allocate_zeroed", "deep_copy"), bytes=SIZES)
-def test_view(measure: Callable[[Case], None], case: Case) -> None:
+def test_view(measure: Measure, case: Case) -> None:
     measure(case)

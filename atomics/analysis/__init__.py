@@ -1,0 +1,1 @@
+"""Verdicts on two runs, a history and a cluster, over shared statistics."""

@@ -15,6 +15,8 @@ CONTEXT_LINES = 3
 
 @dataclass(frozen=True)
 class Difference:
+    """A recorded fact with two values; None where a run lacks it."""
+
     key: str
     base: str | None
     new: str | None

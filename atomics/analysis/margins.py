@@ -17,6 +17,8 @@ ONE_PROCESS_MARGIN = 0.5
 
 @dataclass(frozen=True)
 class Margins:
+    """One margin for all cases, or margins by pattern of id."""
+
     everywhere: float | None = None
     by_pattern: Mapping[str, float] = field(default_factory=dict)
 

@@ -24,15 +24,15 @@ class Estimate:
 
     @property
     def ratio(self) -> float:
-        return _ratio(self.shift)
+        return ratio_of(self.shift)
 
     def reach(self, alpha: float, processes: int | None = None) -> float:
         """Half the interval that misses the truth with probability `alpha`; or what so many processes would leave."""
         growth = (processes or self.processes) / self.processes
-        return _quantile(round(self.freedom * growth), alpha) * self.error / sqrt(growth)
+        return quantile(round(self.freedom * growth), alpha) * self.error / sqrt(growth)
 
     def interval(self, alpha: float) -> tuple[float, float]:
-        return _ratio(self.shift - self.reach(alpha)), _ratio(self.shift + self.reach(alpha))
+        return ratio_of(self.shift - self.reach(alpha)), ratio_of(self.shift + self.reach(alpha))
 
 
 def independent(base: Sequence[float], new: Sequence[float]) -> Estimate:
@@ -73,9 +73,11 @@ def _trimmed(values: list[float]) -> tuple[float, float, int]:
 
 
 @cache
-def _quantile(freedom: int, alpha: float) -> float:
+def quantile(freedom: int, alpha: float) -> float:
+    """Student's, two-sided."""
     return -float(stdtrit(freedom, alpha / 2))
 
 
-def _ratio(logarithm: float) -> float:
+def ratio_of(logarithm: float) -> float:
+    """`exp` that cannot overflow."""
     return exp(max(-LARGEST_LOG, min(logarithm, LARGEST_LOG)))

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from collections import ChainMap
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -12,32 +13,34 @@ from atomics.audit.hardware import has_instruction
 from atomics.audit.libraries import Library
 from atomics.audit.probe import PreludeError, Probe, Probed
 from atomics.audit.remedies import is_missed, remedy
-from atomics.audit.toolchain import HOST, Toolchain
+from atomics.audit.toolchain import Toolchain
 from atomics.codegen.classify import classify
 from atomics.errors import UserError
 from atomics.machine import software
 from atomics.machine.cpu import allowed_cores
 from atomics.model import Case, Code, Measurement, Params, Run
+from atomics.model.targets import Target
 
 MOST_JOBS = 4  # each one parses the headers again, and a login node is shared
 
 
 def audit(library: Library, archs: Sequence[str], *, full: bool = False) -> Run:
+    """Compile the library's atomics for each architecture, or for its default one."""
     toolchains = [library.toolchain(arch) for arch in dict.fromkeys(archs or [library.default_arch])]
-    run = Run([], settings={"library": library.name, "full": full}, commit=software.commit())
+    run = Run([], settings={"library": library.name, "full": full}, commit=software.commit(), kind="audit")
     run.created = datetime.now(UTC).isoformat(timespec="seconds")
     run.environment |= library.environment
     several_gpus = sum(toolchain.gpu for toolchain in toolchains) > 1
     folder = Path(tempfile.mkdtemp(prefix="atomics-audit-"))
     for toolchain in toolchains:
-        run.environment[f"{'cuda' if toolchain.gpu else HOST} compiler"] = toolchain.version(folder / "log.txt")
+        run.environment[f"{toolchain.target.platform} compiler"] = toolchain.version(folder / "log.txt")
         cells = select(
             gpu=toolchain.gpu, orders=library.orders, scopes=library.scopes, views=bool(library.view_prelude), full=full
         )
         probed = _probe(library, toolchain, cells, folder)
         target = toolchain.arch if toolchain.gpu else probed.isa
         # An id names the architecture only where it must, so that builds for different ones still compare.
-        place = toolchain.arch if several_gpus or not toolchain.gpu else "cuda"
+        place = toolchain.arch if several_gpus or not toolchain.gpu else toolchain.target.platform
         run.hardware[f"{place} target"] = target
         run.measurements += _measurements(cells, probed, place, target)
     shutil.rmtree(folder)  # after a failure it stays, for its logs
@@ -71,12 +74,8 @@ def _probe(library: Library, toolchain: Toolchain, cells: list[Cell], folder: Pa
         raise UserError(
             "--arch host: only x86-64 and AArch64 code can be read; name a compiler for one with --compiler"
         )
-    whole = Probed(compiled[0].isa)
-    for part in parts:
-        whole.listings |= part.listings
-        whole.errors |= part.errors
-        whole.unreached |= part.unreached
-    return whole
+    tables = zip(*((part.listings, part.errors, part.unreached) for part in parts), strict=True)
+    return Probed(compiled[0].isa, *(dict(ChainMap(*each)) for each in tables))
 
 
 def _measurements(cells: list[Cell], probed: Probed, place: str, target: str) -> list[Measurement]:
@@ -84,7 +83,7 @@ def _measurements(cells: list[Cell], probed: Probed, place: str, target: str) ->
     mechanisms = {cell: each.mechanism for cell, each in found.items()}
     for cell, each in found.items():
         if is_missed(each):
-            each.warnings.append(remedy(cell, mechanisms, gpu=probed.isa == "sass"))
+            each.warnings.append(remedy(cell, mechanisms, gpu=Target(target).on_device))
     return list(found.values())
 
 

@@ -5,28 +5,18 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Literal
 
+from atomics.model.dtypes import DTYPES, DType
+
 FAMILY = "audit"
 NOT_OFFERED = "not offered"
 
-Kind = Literal["integer", "real", "composite"]
 Form = Literal["old", "new", "discard", "view"]  # which value the caller gets, or an atomic View's operator
 
 
 @dataclass(frozen=True)
-class CType:
-    name: str
-    short: str  # for a column's head
-    size: int
-    kind: Kind = "integer"
-    alias: str | None = None  # what the probe calls it, if not its name
-
-    @property
-    def unsigned(self) -> bool:
-        return self.name.startswith("unsigned")
-
-
-@dataclass(frozen=True)
 class Operation:
+    """One spelling of an action, such as fetch_add or add_fetch of add."""
+
     name: str
     action: str
     form: Form
@@ -34,34 +24,15 @@ class Operation:
 
 @dataclass(frozen=True)
 class Cell:
+    """One question to a library: this operation, on this type, in this setting."""
+
     operation: Operation
-    ctype: CType
+    ctype: DType
     memory: str = "global"
     order: str = "relaxed"
     scope: str = "device"
 
 
-CTYPES = {
-    ctype.name: ctype
-    for ctype in (
-        CType("char", "char", 1),
-        CType("signed char", "schar", 1),
-        CType("unsigned char", "uchar", 1),
-        CType("short", "short", 2),
-        CType("unsigned short", "ushort", 2),
-        CType("int", "int", 4),
-        CType("unsigned int", "uint", 4),
-        CType("long", "long", 8),
-        CType("unsigned long", "ulong", 8),
-        CType("long long", "llong", 8),
-        CType("unsigned long long", "ullong", 8),
-        CType("float", "float", 4, "real"),
-        CType("double", "double", 8, "real"),
-        CType("complex<float>", "cfloat", 8, "composite", "Complex<float>"),
-        CType("complex<double>", "cdouble", 16, "composite", "Complex<double>"),
-        CType("24-byte struct", "24B", 24, "composite", "Triple"),
-    )
-}
 SYMBOLS = {"add": "+=", "sub": "-=", "inc": "++", "dec": "--", "and": "&=", "or": "|=", "xor": "^="}
 SWAPS = ("exchange", "compare_exchange")
 UNARY = ("inc", "dec")
@@ -88,14 +59,14 @@ def select(*, gpu: bool, orders: Sequence[str], scopes: Sequence[str], views: bo
         settings += [("global", *pair) for pair in product(orders, scopes if gpu else scopes[:1])][1:]
         settings += [("shared", "relaxed", "block")] if gpu and "block" in scopes else []
     cells = []
-    for setting, operation, ctype in product(settings, OPERATIONS.values(), CTYPES.values()):
+    for setting, operation, ctype in product(settings, OPERATIONS.values(), DTYPES.values()):
         every_form = setting == settings[0] or (full and setting[1:] == settings[0][1:])
         if _applies(operation, ctype) and (operation.form == "old" or every_form):
             cells += [Cell(operation, ctype, *setting)] if views or operation.form != "view" else []
     return cells
 
 
-def _applies(operation: Operation, ctype: CType) -> bool:
+def _applies(operation: Operation, ctype: DType) -> bool:
     if ctype.kind == "composite":
         return operation.action in ("add", "sub", *SWAPS)
     return ctype.kind == "integer" or operation.action not in BITWISE

@@ -1,11 +1,12 @@
 """What each target can do in one atomic instruction, whatever a library makes of it."""
 
 from atomics.audit.cells import BITWISE, SWAPS, Cell
+from atomics.model.targets import Target
 
 
 def has_instruction(target: str, cell: Cell) -> bool:
     """`target` is "x86_64", "aarch64" or a CUDA architecture such as "sm_90"."""
-    if target.startswith("sm_"):
+    if Target(target).platform == "cuda":
         return _on_cuda(int("".join(filter(str.isdigit, target))), cell)
     action, ctype = cell.operation.action, cell.ctype
     if action in SWAPS:

@@ -12,7 +12,7 @@ from atomics.audit.cells import Cell
 from atomics.audit.toolchain import Toolchain
 from atomics.codegen.listing import Functions, with_callees
 from atomics.errors import UserError
-from atomics.tools import first_error
+from atomics.toolchain.logged import first_error
 
 _CELLS_FILE = "probe-cells"
 _PLACE = re.compile(rf"{_CELLS_FILE}[:(](\d+)|line (\d+) of \W?{_CELLS_FILE}")
@@ -32,6 +32,8 @@ class PreludeError(UserError):
 
 @dataclass
 class Probed:
+    """Each cell's instructions, or why it has none."""
+
     isa: str = "sass"
     listings: dict[Cell, list[str]] = field(default_factory=dict)
     errors: dict[Cell, str] = field(default_factory=dict)
@@ -40,6 +42,8 @@ class Probed:
 
 @dataclass
 class Probe:
+    """One source file that holds many cells."""
+
     toolchain: Toolchain
     prelude: str
     folder: Path  # its own

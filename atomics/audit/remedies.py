@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from atomics.audit.cells import CTYPES, OPERATIONS, Cell
+from atomics.audit.cells import OPERATIONS, Cell
 from atomics.model import Measurement, Mechanism
+from atomics.model.dtypes import DTYPES
 
 _AS_ADDITION = {"sub": "the negated value", "inc": "1", "dec": "-1"}
 
@@ -12,6 +13,7 @@ Change = tuple[Cell, list[str]]  # another cell, and the words for each thing th
 
 
 def is_missed(measurement: Measurement) -> bool:
+    """Whether it loops or locks where the hardware has one instruction."""
     return measurement.mechanism in ("cas", "lock") and measurement.case.params.get("hardware_has_it") is True
 
 
@@ -49,7 +51,7 @@ def _operations(cell: Cell) -> Iterator[Change]:
 def _types(cell: Cell) -> Iterator[Change]:
     yield cell, []
     ctype = cell.ctype
-    twins = [each for each in CTYPES.values() if (each.size, each.kind) == (ctype.size, ctype.kind)]
+    twins = [each for each in DTYPES.values() if (each.size, each.kind) == (ctype.size, ctype.kind)]
     for twin in sorted(twins, key=lambda each: each.unsigned != ctype.unsigned):
         if twin.unsigned == ctype.unsigned or cell.operation.action not in ("min", "max"):
             yield replace(cell, ctype=twin), [f"`{twin.name}`"]

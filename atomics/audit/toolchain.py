@@ -1,6 +1,5 @@
 """A compiler, set up to turn a probe into machine code for one target."""
 
-import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,9 +8,9 @@ from pathlib import Path
 from atomics.codegen.listing import Functions, split_functions
 from atomics.codegen.nvidia import find_tool
 from atomics.errors import UserError
-from atomics.tools import run_logged
+from atomics.model.targets import HOST, Target
+from atomics.toolchain.logged import run_logged, version_in
 
-HOST = "host"
 DEFAULT_GPU = "sm_90"
 
 
@@ -34,22 +33,27 @@ class Request:
 
 @dataclass(frozen=True)
 class Toolchain:
+    """A compiler with its flags, for one architecture."""
+
     arch: str  # "host", or a CUDA architecture
     program: tuple[str, ...]
     flags: tuple[str, ...]  # they make it write a cubin for a GPU, and assembly for the host
     variables: dict[str, str] = field(default_factory=dict)
 
     @property
+    def target(self) -> Target:
+        return Target(self.arch)
+
+    @property
     def gpu(self) -> bool:
-        return self.arch != HOST
+        return self.target.on_device
 
     def version(self, log: Path) -> str:
         remedy = "install it, or name another with --compiler"
         text = run_logged(
             [*self.program, "--version"], log, what="the compiler", remedy=remedy, variables=self.variables
         )
-        release = re.search(r"release [\d.]+, V([\d.]+)", text)
-        return f"nvcc {release[1]}" if release else text.strip().partition("\n")[0]
+        return version_in(text)
 
     def functions(self, output: Path) -> Functions:
         if not self.gpu:

@@ -10,10 +10,13 @@ _LEAST_ALIGNMENT = 4 << 10
 
 
 def power_of_two_from(least: float) -> int:
+    """The least power of two that is not below `least`."""
     return 1 << max(0, int(-(-least // 1)) - 1).bit_length()
 
 
 class Placement(ABC):
+    """A sequence of places for the slots within a larger arena."""
+
     spare_bytes: int  # by which an arena must exceed the slots
 
     @abstractmethod

@@ -1,13 +1,21 @@
 """What a backend offers, and what the harness asks of it."""
 
 from abc import ABC, abstractmethod
-from importlib import import_module
+from collections import defaultdict
+from pkgutil import resolve_name
 from typing import Any, ClassVar, NamedTuple
 
+from atomics.backends.limits import DEVICE_SECONDS
 from atomics.model import Case, Code, Params
+from atomics.model.discovery import discover
+
+# By backend and family, as "module:Class", so that only what is measured gets imported. Families register theirs.
+WORKLOADS: dict[str, dict[str, str]] = defaultdict(dict)
 
 
 class Block(NamedTuple):
+    """One allocation, as a Kokkos tool is told of it."""
+
     space: str  # as Kokkos names it: "Host" or "Cuda"
     address: int
     size: int
@@ -30,6 +38,11 @@ class Workload(ABC):
     @classmethod
     def unsupported(cls, backend: Any, params: Params) -> str | None:
         """Why this case cannot run, if that is known without preparing it."""
+        return None
+
+    @classmethod
+    def precompile(cls, backend: Any, params: Params) -> object:
+        """While planning, on any thread: what takes longer to build than to measure."""
         return None
 
     def reset(self, work: int) -> None:  # noqa: B027
@@ -57,9 +70,17 @@ class Workload(ABC):
         """Give back what was taken."""
 
 
+class DeviceWorkload(Workload):
+    """A kernel that is timed by a GPU's own clock."""
+
+    controls = ("gpu",)
+    target_seconds = DEVICE_SECONDS
+
+
 class Backend(ABC):
-    # Family name to "module:Class", so that only what is measured gets imported.
-    workloads: ClassVar[dict[str, str]]
+    """A place where cases run."""
+
+    workloads: ClassVar[dict[str, str]]  # its part of WORKLOADS
     fixed: ClassVar[Params] = {}  # axes that are not the bench's to choose here, whatever `--axis` says
 
     def unavailable(self) -> str | None:
@@ -84,6 +105,7 @@ class Backend(ABC):
         """While planning: whatever takes longer to build than a case may last."""
 
     def unsupported(self, case: Case) -> str | None:
+        discover()
         if case.family not in self.workloads:
             return f"{case.family} does not apply to the {case.params['backend']} backend"
         return self.unavailable() or self._workload_class(case).unsupported(self, case.params)
@@ -93,5 +115,5 @@ class Backend(ABC):
         return workload
 
     def _workload_class(self, case: Case) -> Any:
-        module, _, name = self.workloads[case.family].partition(":")
-        return getattr(import_module(module), name)
+        discover()
+        return resolve_name(self.workloads[case.family])

@@ -1,30 +1,21 @@
 """`atomics ab`."""
 
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from atomics.analysis.margins import Margins
+from atomics.cli import selection as choosing
 from atomics.cli.judging import AllOption, DiffOption, JunitOption, StrictOption, ThresholdOption, check_junit, conclude
 from atomics.cli.options import DEFAULT_RESULTS, Format, FormatOption, ResultsOption
 from atomics.cli.progress import interrupt_on_termination, showing_progress
-from atomics.cli.selection import (
-    AxisOption,
-    DeviceOption,
-    FilesArgument,
-    KeywordOption,
-    KokkosOption,
-    ProfileName,
-    ProfileOption,
-    TimeoutOption,
-)
 from atomics.errors import UserError
-from atomics.protocol import Selection
-
-if TYPE_CHECKING:
-    from atomics.runner.process import Setup
+from atomics.model.protocol import Selection
+from atomics.runner.process import Setup
 
 Python = Annotated[str | None, typer.Option(metavar="PYTHON", help="This side's interpreter.")]
 Variables = Annotated[list[str] | None, typer.Option(metavar="K=V", help="A variable for this side. Repeatable.")]
@@ -39,7 +30,7 @@ SaveOption = Annotated[str | None, typer.Option("--save", metavar="LABEL", help=
 
 
 def command(
-    files: FilesArgument = None,
+    files: choosing.FilesArgument = None,
     a_python: Python = None,
     b_python: Python = None,
     a_env: Variables = None,
@@ -48,15 +39,15 @@ def command(
     b_kokkos: Kokkos = None,
     a_axis: Axes = None,
     b_axis: Axes = None,
-    keyword: KeywordOption = "",
-    axes: AxisOption = None,
-    profile: ProfileOption = ProfileName.default,
+    keyword: choosing.KeywordOption = "",
+    axes: choosing.AxisOption = None,
+    profile: choosing.ProfileOption = choosing.ProfileName.default,
     processes: PairsOption = None,
     budget: BudgetOption = 120,
     apart: ApartOption = False,
-    device: DeviceOption = None,
-    kokkos: KokkosOption = None,
-    timeout: TimeoutOption = 60,
+    device: choosing.DeviceOption = None,
+    kokkos: choosing.KokkosOption = None,
+    timeout: choosing.TimeoutOption = 60,
     threshold: ThresholdOption = None,
     strict: StrictOption = False,
     everything: AllOption = False,
@@ -68,8 +59,6 @@ def command(
 ) -> int:
     """Measure two sides in turns, then judge B against A. The exit codes are those of `compare`."""
     from atomics.analysis.compare import compare
-    from atomics.analysis.margins import Margins
-    from atomics.runner.process import Setup
     from atomics.runner.turns import FIRST_PAIRS, in_turns
     from atomics.store.saving import Destination
 
@@ -87,13 +76,10 @@ def command(
         raise UserError("--a-kokkos and --b-kokkos: give both, or one and --kokkos")
 
     interrupt_on_termination()
-    interrupted = False
-    with in_turns(a, b, varied, apart=apart) as turns:
-        try:
-            with showing_progress(None) as progress:
-                turns.measure(processes or FIRST_PAIRS, budget, margins, progress)
-        except KeyboardInterrupt:
-            interrupted = True
+    interrupted = True
+    with in_turns(a, b, varied, apart=apart) as turns, suppress(KeyboardInterrupt), showing_progress(None) as progress:
+        turns.measure(processes or FIRST_PAIRS, budget, margins, progress)
+        interrupted = False
     runs = turns.as_runs(partial=interrupted)
     for destination, run in zip(destinations, runs, strict=False):
         if any(each.samples for each in run.measurements):
@@ -104,8 +90,8 @@ def command(
 
 
 def _side(
-    shared: "Setup", name: str, python: str | None, env: list[str] | None, kokkos: str | None, axes: list[str] | None
-) -> "Setup":
+    shared: Setup, name: str, python: str | None, env: list[str] | None, kokkos: str | None, axes: list[str] | None
+) -> Setup:
     own = _assignments(f"--{name}-axis", axes)
     if twice := own.keys() & {axis.partition("=")[0] for axis in shared.selection.axes}:
         raise UserError(f"--{name}-axis {min(twice)}: it is also given to --axis")

@@ -1,30 +1,24 @@
 """`atomics audit`."""
 
-import re
 import sys
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from atomics.audit.libraries import Adapter, adapters
 from atomics.cli.options import DEFAULT_RESULTS, Format, FormatOption, ResultsOption
 from atomics.cli.run import OutOption, SaveOption
 from atomics.errors import UserError
+from atomics.model.targets import HOST, Target
 
-if TYPE_CHECKING:
-    from atomics.audit.libraries import Library
-    from atomics.audit.toolchain import Request
-
-KOKKOS_HELP = "A Kokkos installation; with --include, a source tree."
 ARCH_HELP = "host, or a CUDA architecture such as sm_90. Repeatable. Default: the one the library was built for."
 COMPILER_HELP = "An nvcc, or a host compiler such as aarch64-linux-gnu-g++."
 
 
 def command(
     headers: Annotated[Path | None, typer.Argument(metavar="[INCLUDE_DIR]", help="For --libcudacxx.")] = None,
-    kokkos: Annotated[Path | None, typer.Option(metavar="PREFIX", help=KOKKOS_HELP)] = None,
-    desul: Annotated[Path | None, typer.Option(metavar="INCLUDE_DIR", help="desul's headers.")] = None,
-    libcudacxx: Annotated[bool, typer.Option("--libcudacxx", help="NVIDIA's wheel, or INCLUDE_DIR.")] = False,
     arch: Annotated[list[str] | None, typer.Option("--arch", metavar="TARGET", help=ARCH_HELP)] = None,
     include: Annotated[list[Path] | None, typer.Option(metavar="DIR", help="More headers. Repeatable.")] = None,
     compiler: Annotated[str | None, typer.Option(metavar="PROGRAM", help=COMPILER_HELP)] = None,
@@ -37,19 +31,21 @@ def command(
     out: OutOption = None,
     results: ResultsOption = DEFAULT_RESULTS,
     format: FormatOption = Format.table,
+    **libraries: Path | bool | None,
 ) -> None:
     """Show which instructions a library's atomics compile to. Runs nothing, so it needs no GPU."""
     from atomics.audit.auditing import audit
     from atomics.audit.toolchain import Request
-    from atomics.report.runs import print_code, print_run
+    from atomics.report.views.runs import print_code, print_run
     from atomics.store.saving import Destination
 
-    if [kokkos is not None, desul is not None, libcudacxx].count(True) != 1:
-        raise UserError("choose one of --kokkos PREFIX, --desul INCLUDE_DIR and --libcudacxx")
-    if headers and not libcudacxx:
+    chosen = [adapter for adapter in adapters() if libraries.get(adapter.flag)]
+    if len(chosen) != 1:
+        raise UserError(f"choose one of {', '.join(' '.join(adapter.usage) for adapter in adapters())}")
+    if headers and chosen[0].metavar:
         raise UserError(f"{headers}: unexpected argument; each further folder needs its own --include")
     for target in arch or []:
-        if not re.fullmatch(r"host|sm_\d{2,3}[af]?", target):
+        if target != HOST and not Target(target).on_device:
             raise UserError(f"--arch {target}: give host, or a CUDA architecture such as sm_90")
     for folder in include or []:
         if not folder.is_dir():
@@ -57,7 +53,8 @@ def command(
     destination = Destination(results, save, out)
     destination.check()
 
-    run = audit(_open(kokkos, desul, headers, Request(include or [], compiler, flag or [])), arch or [], full=full)
+    given = libraries[chosen[0].flag] if chosen[0].metavar else headers
+    run = audit(chosen[0].open(given, Request(include or [], compiler, flag or [])), arch or [], full=full)
     run.label = save
     if flag:
         run.environment["flags"] = " ".join(flag)
@@ -69,11 +66,13 @@ def command(
     print(f"saved {saved}", file=sys.stderr)
 
 
-def _open(kokkos: Path | None, desul: Path | None, libcudacxx: Path | None, request: "Request") -> "Library":
-    from atomics.audit.libraries.desul import open_desul
-    from atomics.audit.libraries.kokkos import open_kokkos
-    from atomics.audit.libraries.libcudacxx import open_libcudacxx
+def _option(adapter: Adapter) -> Parameter:
+    option = typer.Option(adapter.usage[0], metavar=adapter.metavar, help=adapter.help)
+    kind, default = (Path | None, None) if adapter.metavar else (bool, False)
+    command.__annotations__[adapter.flag] = annotation = Annotated[kind, option]
+    return Parameter(adapter.flag, Parameter.POSITIONAL_OR_KEYWORD, default=default, annotation=annotation)
 
-    if kokkos:
-        return open_kokkos(kokkos, request)
-    return open_desul(desul, request) if desul else open_libcudacxx(libcudacxx, request)
+
+# Typer reads the signature, so each library's flag takes the place of `libraries` there.
+_first, *_others, _ = signature(command).parameters.values()
+vars(command)["__signature__"] = Signature([_first, *map(_option, adapters()), *_others])

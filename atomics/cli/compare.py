@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from atomics.analysis.margins import Margins
 from atomics.cli.judging import AllOption, DiffOption, JunitOption, StrictOption, ThresholdOption, conclude
 from atomics.cli.options import DEFAULT_RESULTS, RUN_HELP, Format, FormatOption, ResultsOption
 
@@ -24,7 +25,6 @@ def command(
 
     Exits 1 if a case got slower or lost its native instruction, and 3 if one is broken or missing or none was compared.
     """
-    from atomics.analysis.margins import Margins
     from atomics.store.locate import load_run
 
     margins = Margins.chosen(threshold, Path.cwd())

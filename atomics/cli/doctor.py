@@ -1,10 +1,12 @@
+"""`atomics doctor`."""
+
 from atomics.cli.options import Format, FormatOption
 from atomics.cli.selection import DeviceOption
 
 
 def command(device: DeviceOption = None, format: FormatOption = Format.table) -> None:
     """What is installed, what is missing, what will make timings noisy, and the remedy for each."""
-    from atomics.backends.checkup import checkup
-    from atomics.report.checkup import print_checkup
+    from atomics.harness.checkup import checkup
+    from atomics.report.views.checkup import print_checkup
 
     print_checkup(list(checkup(device)), format)

@@ -1,20 +1,20 @@
 """`atomics history`."""
 
 import gc
+import os
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from atomics.analysis.margins import Margins
 from atomics.cli.judging import AllOption
 from atomics.cli.options import DEFAULT_RESULTS, Format, FormatOption, ResultsOption
 from atomics.cli.plot import ImageFormat
 from atomics.errors import UserError
-
-if TYPE_CHECKING:
-    from atomics.model import Run
+from atomics.model import Run
 
 RUNS_HELP = "Files, labels or numbers, or a folder in which each file is one run. Default: the saved runs."
 THRESHOLD_HELP = "The change that does not count. Default: pyproject.toml's, or 5."
@@ -30,7 +30,6 @@ def command(
     results: ResultsOption = DEFAULT_RESULTS,
 ) -> None:
     """Follow each case over many runs, in commit order, and find its steps."""
-    from atomics.analysis.margins import Margins
 
     margins = Margins.chosen(threshold, Path.cwd())
     if not references and not results.is_dir():
@@ -39,20 +38,20 @@ def command(
     runs = _load(references, results)
 
     from atomics.analysis.history import history
-    from atomics.report.history import print_history
+    from atomics.report.views.history import print_history
 
     found = history(runs, margins)
     if not found.series:
         raise UserError(f"{', '.join(references)}: no case was timed; to judge audits, use `atomics compare`")
     if out:
-        from atomics.report.history_charts import save_history_charts
+        from atomics.report.charts.history import save_history_charts
 
         for path in save_history_charts(found, out, image):
             print(f"Saved {path}", file=sys.stderr)
     print_history(found, format, everything=everything)
 
 
-def _load(references: list[str], results: Path) -> list["Run"]:
+def _load(references: list[str], results: Path) -> list[Run]:
     """A file that is named twice counts once: a copy would pass for a run that agrees exactly."""
     from atomics.store.locate import load_run
 
@@ -64,13 +63,7 @@ def _load(references: list[str], results: Path) -> list["Run"]:
 
 
 def _expanded(reference: str) -> list[str]:
-    folder = Path(reference)
-    try:
-        if not reference or not folder.is_dir():
-            return [reference]
-        files = [path for path in folder.iterdir() if path.suffix.lower() == ".json" and not path.name.startswith(".")]
-    except OSError as error:
-        raise UserError(f"{reference}: cannot read: {error.strerror}") from error
-    if not files:
-        raise UserError(f"{folder}: the folder holds no .json file")
+    from atomics.store.locate import result_files
+
+    files = result_files(Path(reference)) if os.path.isdir(reference) else [reference]  # noqa: PTH112  "" is no folder
     return sorted(map(str, files), key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))

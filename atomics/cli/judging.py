@@ -25,8 +25,9 @@ def check_junit(path: Path | None) -> None:
 
 
 def conclude(comparison: "Comparison", format: str, *, everything: bool, diff: bool, junit: Path | None) -> int:
-    from atomics.report.comparisons import print_comparison
-    from atomics.report.junit import write_junit
+    """Write and print a comparison, and give its exit code."""
+    from atomics.report.formats.junit import write_junit
+    from atomics.report.views.comparisons import print_comparison
 
     if junit:
         write_junit(comparison, junit)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from atomics.analysis.margins import Margins
 from atomics.cli.options import Format, FormatOption
 from atomics.errors import UserError
 from atomics.model import Run
@@ -23,9 +24,8 @@ def command(
 
     Exits 3 if a case failed, a rank or a file is missing, or no timing had enough peers.
     """
-    from atomics.analysis.margins import Margins
     from atomics.analysis.nodes import survey
-    from atomics.report.nodes import print_survey
+    from atomics.report.views.nodes import print_survey
 
     margins = Margins.chosen(threshold, Path.cwd())
     gc.disable()  # millions of samples and no cycle among them: collecting would only walk them again and again
@@ -39,22 +39,17 @@ def command(
 
 
 def _read(folder: Path) -> tuple[list[Run], dict[str, str]]:
-    from atomics.report.audits import is_audit
-    from atomics.store.locate import read_file
+    from atomics.store.locate import read_file, result_files
 
-    try:
-        paths = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".json" and path.name[0] != ".")
-    except OSError as error:
-        raise UserError(f"{folder}: cannot read the folder: {error.strerror}") from error
     runs, unreadable = [], {}
-    for path in paths:
+    for path in result_files(folder):
         try:
             runs.append(read_file(path))
         except OSError as error:
             unreadable[str(path)] = f"cannot read: {error.strerror}"
         except UserError as error:
             unreadable[str(path)] = str(error).removeprefix(f"{path}: ")
-    runs = [run for run in runs if not is_audit(run)]
+    runs = [run for run in runs if run.is_timed]
     if not runs:
         causes = [f"; {file}: {cause}" for file, cause in unreadable.items()]
         raise UserError(f"{folder}: the folder holds no run{causes[0] if causes else ''}")

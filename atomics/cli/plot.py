@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from atomics.analysis.margins import Margins
 from atomics.cli.options import DEFAULT_RESULTS, RUN_HELP, ResultsOption
 
 
@@ -28,7 +29,6 @@ def command(
     first = load_run(run, results)
     shown, baseline = (first, None) if new is None else (load_run(new, results), first)
 
-    from atomics.analysis.margins import Margins
     from atomics.report.charts import save_charts
 
     margins = Margins.chosen(None, Path.cwd()) if baseline else None  # as `compare` would choose them

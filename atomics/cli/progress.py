@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def showing_progress(processes: int | None) -> Iterator[Callable[[int, float, str], None]]:
+    """Gives a function to call with the process, the share that is done, and the case."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 

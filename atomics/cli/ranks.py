@@ -8,8 +8,8 @@ from atomics.cli.progress import showing_progress
 from atomics.errors import UserError
 from atomics.machine.launcher import Rank
 from atomics.model import Run
-from atomics.report.output import printable
-from atomics.report.runs import print_run
+from atomics.report.blocks import printable
+from atomics.report.views.runs import print_run
 from atomics.runner.board import HEARTBEAT_SECONDS, Board
 from atomics.runner.process import Setup
 from atomics.runner.ranks import Neighbourhood, device_of

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
+from atomics.analysis.margins import Margins
 from atomics.cli.judging import ThresholdOption
 from atomics.cli.options import DEFAULT_RESULTS, RUN_HELP, ResultsOption
-from atomics.errors import UserError
+from atomics.errors import UserError, writing
 
 
 def command(
@@ -20,12 +21,11 @@ def command(
 
     The last run is judged against the first, and three or more add their history. Exits 0 whatever the verdict.
     """
-    from atomics.analysis.margins import Margins
     from atomics.store.locate import load_run
 
     margins = Margins.chosen(threshold, Path.cwd())
     runs = [load_run(reference, results) for reference in references]
-    try:
+    with writing(f"--out {out}"):
         _check(out, [Path(run.name) for run in runs])
         out.parent.mkdir(parents=True, exist_ok=True)
 
@@ -33,10 +33,6 @@ def command(
         from atomics.report.page.rendering import html
 
         out.write_text(html(page_of(runs, margins)), encoding="utf-8")
-    except FileExistsError as error:
-        raise UserError(f"--out {out}: {error.filename} is not a folder") from error
-    except OSError as error:
-        raise UserError(f"--out {out}: cannot write there: {error.strerror}") from error
     print(out)
 
 

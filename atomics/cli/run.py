@@ -1,37 +1,34 @@
+"""`atomics run`."""
+
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from atomics.cli import selection as choosing
 from atomics.cli.options import DEFAULT_RESULTS, Format, FormatOption, ResultsOption
 from atomics.cli.progress import interrupt_on_termination, showing_progress
-from atomics.cli.selection import (
-    AxisOption,
-    DeviceOption,
-    FilesArgument,
-    KeywordOption,
-    KokkosOption,
-    ProcessesOption,
-    ProfileName,
-    ProfileOption,
-    TimeoutOption,
-)
-from atomics.protocol import PROFILES, Selection
+from atomics.machine.launcher import current_rank
+from atomics.model.protocol import PROFILES, Selection
+from atomics.runner.process import Setup
+from atomics.runner.recording import Recording
+from atomics.runner.schedule import take_samples
 
 SaveOption = Annotated[str | None, typer.Option("--save", metavar="LABEL", help="A name for the saved run.")]
 OutOption = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Save as this one new file instead.")]
 
 
 def command(
-    files: FilesArgument = None,
-    keyword: KeywordOption = "",
-    axes: AxisOption = None,
-    profile: ProfileOption = ProfileName.default,
-    processes: ProcessesOption = None,
-    device: DeviceOption = None,
-    kokkos: KokkosOption = None,
-    timeout: TimeoutOption = 60,
+    files: choosing.FilesArgument = None,
+    keyword: choosing.KeywordOption = "",
+    axes: choosing.AxisOption = None,
+    profile: choosing.ProfileOption = choosing.ProfileName.default,
+    processes: choosing.ProcessesOption = None,
+    device: choosing.DeviceOption = None,
+    kokkos: choosing.KokkosOption = None,
+    timeout: choosing.TimeoutOption = 60,
     save: SaveOption = None,
     out: OutOption = None,
     results: ResultsOption = DEFAULT_RESULTS,
@@ -39,11 +36,7 @@ def command(
 ) -> int:
     """Measure, print the tables, and save the run. Under srun or mpirun, every rank saves its own."""
     from atomics.cli.ranks import run_as_rank
-    from atomics.machine.launcher import current_rank
-    from atomics.report.runs import print_run
-    from atomics.runner.process import Setup
-    from atomics.runner.recording import Recording
-    from atomics.runner.schedule import take_samples
+    from atomics.report.views.runs import print_run
     from atomics.store.saving import Destination
 
     selection = Selection(files or [], keyword, axes or [], profile.value, device, kokkos)
@@ -54,14 +47,12 @@ def command(
     if rank and rank.ranks > 1:
         return run_as_rank(rank, Setup(selection, timeout), processes, destination, format)
     destination.check()
-    interrupted = False
+    interrupted = True
     with Recording(Setup(selection, timeout), at_once=processes - 1) as recording:
         recording.require_runnable()
-        try:
-            with showing_progress(processes) as progress:
-                take_samples(recording, processes, progress)
-        except KeyboardInterrupt:
-            interrupted = True
+        with suppress(KeyboardInterrupt), showing_progress(processes) as progress:
+            take_samples(recording, processes, progress)
+            interrupted = False
 
     run = recording.as_run({"processes": processes, **(rank.as_settings() if rank else {})}, partial=interrupted)
     run.label = save

@@ -19,7 +19,7 @@ def command(
     results: ResultsOption = DEFAULT_RESULTS,
 ) -> None:
     """List one run's cases. It also reads pytest-benchmark, Google Benchmark and nvbench JSON."""
-    from atomics.report.runs import print_code, print_run
+    from atomics.report.views.runs import print_code, print_run
     from atomics.store.locate import load_run
 
     if summary and code:

@@ -11,8 +11,11 @@ from atomics.cli.progress import showing_progress
 from atomics.cli.run import OutOption, SaveOption
 from atomics.cli.selection import AxisOption, DeviceOption, KeywordOption, KokkosOption, ProcessesOption, TimeoutOption
 from atomics.errors import UserError
-from atomics.protocol import Selection
-from atomics.shipped import own_benches
+from atomics.model.protocol import Selection
+from atomics.runner.process import Setup
+from atomics.runner.recording import Recording
+from atomics.runner.schedule import take_samples
+from atomics.toolchain.shipped import own_benches
 
 PROCESSES = 5
 MatrixOption = Annotated[Path | None, typer.Option(metavar="FILE", help="A Matrix Market file, for shared-increment.")]
@@ -33,30 +36,23 @@ def command(
     format: FormatOption = Format.table,
 ) -> int:
     """Reproduce a real regression here: what happened, by how much, the evidence, and the remedy."""
-    from atomics.report.studies import print_outcome, print_studies
-    from atomics.runner.process import Setup
-    from atomics.runner.recording import Recording
-    from atomics.runner.schedule import take_samples
+    from atomics.analysis.outcome import judge_study
+    from atomics.report.views.studies import print_outcome, print_studies
     from atomics.store.saving import Destination
-    from atomics.studies import NAMES, find_study
-    from atomics.studies.outcome import judge_study
+    from atomics.studies import all_studies, find_study
 
     if name is None:
-        print_studies([find_study(each) for each in NAMES], format)
+        print_studies(all_studies(), format)
         return 0
     study, processes = find_study(name), processes or PROCESSES
-    if matrix and name != "shared-increment":
-        raise UserError(f"--matrix: {name} takes no matrix; shared-increment does")
+    if matrix and not study.matrix:
+        takers = " or ".join(each.name for each in all_studies() if each.matrix)
+        raise UserError(f"--matrix: {name} takes no matrix; {takers} does")
     destination = Destination(results, save, out) if save or out else None
     if destination:
         destination.check()
 
-    variables = {}
-    if matrix:
-        from atomics.backends.sparse_product import check_matrix
-
-        check_matrix(matrix)
-        variables["ATOMICS_MATRIX"] = str(matrix.absolute())
+    variables = study.matrix(matrix) if matrix and study.matrix else {}
     selection = Selection([str(own_benches() / study.bench)], keyword, axes or [], "full", device, kokkos)
     with Recording(Setup(selection, timeout, variables=variables), at_once=processes - 1) as recording:
         if recording.runnable():

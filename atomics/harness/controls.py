@@ -14,6 +14,8 @@ ROUNDS = 3
 
 
 class Controls:
+    """One process's samples of the controls."""
+
     def __init__(self, backends: Mapping[str, Backend]) -> None:
         self._backends = backends
         self._due: dict[str, float] = defaultdict(float)

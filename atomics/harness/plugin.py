@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from atomics.errors import UserError
-from atomics.protocol import PROFILES
+from atomics.model.protocol import PROFILES
 
 if TYPE_CHECKING:
     from atomics.harness.suite import Suite
@@ -15,6 +15,7 @@ _SUITE: pytest.StashKey["Suite"] = pytest.StashKey()
 
 
 def suite_of(config: pytest.Config) -> "Suite":
+    """The session's suite, made on first use."""
     if _SUITE not in config.stash:
         from atomics.harness.suite import Suite
 

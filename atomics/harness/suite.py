@@ -9,21 +9,23 @@ from typing import Any
 import pytest
 
 from atomics.backends import open_backends
-from atomics.backends.own import OwnKernel
-from atomics.backends.tool import current_tool
 from atomics.backends.workload import Backend, Workload
 from atomics.errors import Unsupported, UserError, WrongResult
+from atomics.families.own.subjects import OwnKernel
 from atomics.harness import sampling
-from atomics.harness.axes import Axis, Choice, Sweep, check_overrides, parse_overrides
 from atomics.harness.controls import Controls
+from atomics.kokkos.tools_interface import current_tool
 from atomics.machine import cpu, software
 from atomics.model import Case, Measurement, Params, Run, Sample, Value
-from atomics.protocol import PROFILES, Request
+from atomics.model.axes import Axis, Choice, Sweep, check_overrides, parse_overrides
+from atomics.model.protocol import PROFILES, Request
 
 TOOL_INSIDE = "Kokkos itself calls the tool, so its callbacks and fences can be within this time"
 
 
 class Suite:
+    """What the plugin keeps for one session."""
+
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.profile: str = config.getoption("atomics_profile")
@@ -143,7 +145,7 @@ class Suite:
         if case.params.get("backend") == "kokkos":
             workload.warnings = (*workload.warnings, TOOL_INSIDE)
             return nullcontext()
-        from atomics.backends.observed import observed
+        from atomics.harness.observed import observed
 
         return observed(tool, case.id, workload, self._used.get(str(case.params.get("backend"))))
 

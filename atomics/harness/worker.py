@@ -18,19 +18,21 @@ from typing import BinaryIO
 import msgspec
 import pytest
 
-from atomics.backends.tool import current_tool
 from atomics.errors import UserError
 from atomics.harness import plugin
 from atomics.harness.suite import case_of
-from atomics.kokkos_tools import tool_setting
+from atomics.kokkos.tool_variables import tool_setting
+from atomics.kokkos.tools_interface import current_tool
 from atomics.model import Measurement
-from atomics.protocol import Plan, Reply, Request, Selection
-from atomics.shipped import own_benches
+from atomics.model.protocol import PROTOCOL_VERSION, Plan, Reply, Request, Selection
+from atomics.toolchain.shipped import own_benches
 
 NO_FIXTURE = "the test asks for neither the measure nor the benchmark fixture"
 
 
 class Server:
+    """A pytest plugin that runs the tests which the runner asks for, in place of pytest's own loop."""
+
     def __init__(self, inbox: SimpleQueue[bytes], outbox: BinaryIO) -> None:
         self._inbox, self._outbox = inbox, outbox
         self._refusal: str | None = None
@@ -121,7 +123,7 @@ def main() -> None:
     threading.Thread(target=_listen, args=(reading, inbox), daemon=True).start()
     for module in sys.argv[3:]:
         import_module(module)
-    os.write(writing, b"idle\n")
+    os.write(writing, f"idle {PROTOCOL_VERSION}\n".encode())
     capture = "fd"
     if tool_setting(os.environ):
         inbox.get()

@@ -36,6 +36,7 @@ def _first_processor() -> dict[str, str]:
 
 
 def hardware() -> dict[str, str]:
+    """The facts that name this processor."""
     info = _first_processor()
     arm_part = f"{info.get('CPU implementer', 'unknown')} part {info.get('CPU part', 'unknown')}"
     facts = {
@@ -49,6 +50,7 @@ def hardware() -> dict[str, str]:
 
 
 def environment() -> dict[str, str]:
+    """The processor's settings, which can change while it stays the same."""
     facts = {
         "cores allowed": str(len(allowed_cores())),
         "microcode": _first_processor().get("microcode"),

@@ -15,6 +15,8 @@ FIRST_RESERVED_STEP = 0xFFFFFFF0  # Slurm's batch, extern and interactive steps 
 
 @dataclass(frozen=True)
 class Rank:
+    """One process of a job, and where it runs."""
+
     job: str
     number: int
     ranks: int

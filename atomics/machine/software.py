@@ -1,5 +1,6 @@
 """Versions of what a timing depends on, and the commit being measured."""
 
+import os
 import platform
 import subprocess
 from contextlib import suppress
@@ -22,10 +23,11 @@ def environment() -> dict[str, str]:
     return facts
 
 
-def git(*arguments: str) -> str | None:
+def git(*arguments: str, input: str | None = None, variables: dict[str, str] | None = None) -> str | None:
     """Git's answer in the current folder; None without git or a repository."""
+    command, env = ["git", *arguments], os.environ | (variables or {})
     try:
-        return subprocess.run(["git", *arguments], capture_output=True, text=True, check=True).stdout.strip()
+        return subprocess.check_output(command, input=input, env=env, stderr=subprocess.DEVNULL, text=True).strip()
     except (OSError, subprocess.CalledProcessError):
         return None
 

@@ -1,0 +1,1 @@
+"""What people read: views, formats, charts and the page."""

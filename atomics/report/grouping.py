@@ -5,8 +5,6 @@ from typing import TypeVar
 
 from atomics.model import Measurement, Params, Value
 
-REMEDIES = ("aggregated", "privatized")
-
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
@@ -24,6 +22,7 @@ def without(params: Params, *axes: str) -> Params:
 
 
 def identity(params: Params, *ignored: str) -> frozenset[tuple[str, Value]]:
+    """A key that is equal for cases which differ only on the ignored axes."""
     return frozenset(without(params, *ignored).items())
 
 
@@ -43,34 +42,7 @@ def number(params: Params, axis: str) -> int:
     return value if isinstance(value, int) else 0
 
 
-def is_atomic(measurement: Measurement) -> bool:
-    return _has(measurement, "atomic", "strategy", "threads", "slots")
-
-
-def is_allocation(measurement: Measurement) -> bool:
-    return _has(measurement, "alloc", "allocator", "bytes")
-
-
-def is_host_memory(measurement: Measurement) -> bool:
-    return _has(measurement, "host_memory", "op", "bytes")
-
-
-def is_misnamed(measurement: Measurement) -> bool:
-    """The machine code is not what the strategy's name says, as with a native float add on x86."""
-    strategy = measurement.case.params.get("strategy")
-    names_one = strategy not in (None, *REMEDIES)
-    return measurement.status == "ok" and names_one and measurement.mechanism not in (None, strategy)
-
-
-def strategy_name(params: Params) -> str:
-    return "kokkos" if params["strategy"] == "library" else str(params["strategy"])
-
-
-def allocator_name(params: Params) -> str:
-    """The release threshold belongs to one allocator, so it makes a series and not a row."""
-    return " ".join(str(params[axis]) for axis in ("allocator", "threshold") if axis in params)
-
-
-def _has(measurement: Measurement, family: str, series: str, *counts: str) -> bool:
+def is_of(measurement: Measurement, family: str, series: str, *counts: str) -> bool:
+    """Whether it is of that family and has those axes, as one from another tool's file may not."""
     case = measurement.case
     return case.family == family and series in case.params and all(number(case.params, axis) > 0 for axis in counts)

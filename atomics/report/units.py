@@ -22,6 +22,7 @@ def duration(seconds: float | None) -> str:
 
 
 def factor(ratio: float | None) -> str:
+    """A ratio, such as "2.10x"."""
     return ABSENT if ratio is None else f"{figure(ratio)}x"
 
 
@@ -33,6 +34,7 @@ def size(count: int) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """A count with its noun, such as "3 cases"."""
     plural = noun + ("es" if noun.endswith("s") else "s")
     return f"{count:,} {noun if count == 1 else plural}"
 

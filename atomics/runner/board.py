@@ -20,11 +20,15 @@ POLL_SECONDS = 0.5
 
 
 class Claim(msgspec.Struct):
+    """The cores and the GPU that a rank uses."""
+
     cores: set[str]
     gpu: str | None
 
 
 class Board:
+    """One rank's view of the folder."""
+
     def __init__(self, folder: Path, rank: Rank) -> None:
         self._rank, self._folder = rank, folder / f".ranks-{_name(rank.job)}"
         self._running = self._folder / "running"

@@ -14,8 +14,8 @@ from typing import TypeVar
 import msgspec
 
 from atomics.errors import UserError
-from atomics.kokkos_tools import REPORT_SECONDS, tool_setting
-from atomics.protocol import LoadTool, Plan, Reply, Request, Selection
+from atomics.kokkos.tool_variables import REPORT_SECONDS, tool_setting
+from atomics.model.protocol import PROTOCOL_VERSION, LoadTool, Plan, Reply, Request, Selection
 
 Message = TypeVar("Message", Plan, Reply)
 
@@ -65,7 +65,9 @@ class Worker:
             os.close(their_output)
 
     def wait_until_idle(self) -> None:
-        self._receive(PLAN_SECONDS)
+        if (version := int(self._receive(PLAN_SECONDS).removeprefix(b"idle").strip() or 1)) > PROTOCOL_VERSION:
+            self.kill()
+            raise WorkerLost(f"it speaks protocol {version}; run this command with the newer atomics-bench")
 
     def plan(self) -> Plan:
         if self._tool:

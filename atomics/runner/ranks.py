@@ -23,6 +23,8 @@ def device_of(rank: Rank) -> int | None:
 
 
 class Neighbourhood:
+    """What this rank shares with the others on its node."""
+
     def __init__(self, rank: Rank, board: Board) -> None:
         """The cores are claimed at once: a rank that is still compiling already disturbs one that measures."""
         self._rank, self._board = rank, board

@@ -11,7 +11,7 @@ from typing import Self
 from atomics.errors import UserError
 from atomics.machine import cpu, software
 from atomics.model import INTERRUPTED, Measurement, Params, Run, Sample
-from atomics.protocol import Request
+from atomics.model.protocol import Request
 from atomics.runner.process import Setup, Worker, WorkerLost
 
 MOST_AT_ONCE = 8

@@ -45,6 +45,8 @@ def in_turns(a: Setup, b: Setup, varied: Collection[str] = (), *, apart: bool = 
 
 
 class Turns:
+    """The measuring of two sides, pair of processes by pair."""
+
     def __init__(self, a: Recording, b: Recording, varied: Collection[str], *, apart: bool) -> None:
         self._sides, self._apart = (a, b), apart
         self._settings: Params = {"pairing": uuid4().hex, "looks": LOOKS}

@@ -16,16 +16,17 @@ def as_one_run(runs: list[Run], name: str) -> Run:
         for key, samples in run.controls.items():
             controls[key] += _as_process(samples, process)
     first = runs[0]
-    return Run(
+    return replace(
+        first,
         measurements=[_joined(parts) for parts in cases.values()],
         hardware=_joined_facts([run.hardware for run in runs]),
         environment=_joined_facts([run.environment for run in runs]),
         settings={**first.settings, "processes": len(runs)},
         controls=dict(controls),
         commit=first.commit if all(run.commit == first.commit for run in runs) else None,
-        created=first.created,
         partial=any(run.partial for run in runs),
         name=name,
+        label=None,
     )
 
 

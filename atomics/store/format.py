@@ -15,6 +15,7 @@ from atomics.store.foreign.pytest_benchmark import plain_test
 from atomics.store.schema import FORMAT_VERSION, Document, Entry, Header, Untimed
 
 Json = dict[str, Any]
+_FACTS = ("hardware", "environment", "settings", "commit", "created", "label", "partial", "kind")  # stored as they are
 
 
 def to_document(run: Run) -> Json:
@@ -75,13 +76,7 @@ def _header(run: Run, untimed: list[Untimed]) -> Header:
     listings = dict.fromkeys(measurement.code.listing for measurement in run.measurements if measurement.code)
     return Header(
         format_version=FORMAT_VERSION,
-        hardware=run.hardware,
-        environment=run.environment,
-        settings=run.settings,
-        commit=run.commit,
-        created=run.created,
-        label=run.label,
-        partial=run.partial,
+        **{name: getattr(run, name) for name in _FACTS},
         controls={key: records.pack_samples(_timings(samples)) for key, samples in run.controls.items()},
         untimed=untimed,
         listings={records.listing_key(listing): listing for listing in listings},
@@ -124,14 +119,8 @@ def _run(document: Document, entries: list[Json], name: str) -> Run:
             raise ValueError(f"{case_id!r} is there {count} times")
     return Run(
         measurements=[records.checked(measurement) for measurement in measurements],
-        hardware=header.hardware,
-        environment=header.environment,
-        settings=header.settings,
+        **{name: getattr(header, name) for name in _FACTS},
         controls={key: _timings(records.unpack_samples(stored)) for key, stored in header.controls.items()},
-        commit=header.commit,
-        created=header.created,
-        label=header.label,
-        partial=header.partial,
         name=name,
     )
 

@@ -17,7 +17,7 @@ def load_run(reference: str, results: Path) -> Run:
     """`reference` is a file, `latest`, a number, a label or a folder, tried in that order."""
     try:
         path = _locate(reference, results)
-        return _read_folder(path) if path.is_dir() else read_file(path)
+        return as_one_run([*map(read_file, result_files(path))], str(path)) if path.is_dir() else read_file(path)
     except OSError as error:
         raise UserError(f"{error.filename or reference}: cannot read: {error.strerror}") from error
 
@@ -73,10 +73,12 @@ def _newest_saved(reference: str, results: Path) -> Path | None:
     return None
 
 
-def _read_folder(folder: Path) -> Run:
-    files = sorted(
-        path for path in folder.iterdir() if path.suffix.lower() == ".json" and not path.name.startswith(".")
-    )
+def result_files(folder: Path) -> list[Path]:
+    """The visible .json files in a folder, by name."""
+    try:
+        files = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".json" and path.name[0] != ".")
+    except OSError as error:
+        raise UserError(f"{folder}: cannot read the folder: {error.strerror}") from error
     if not files:
-        raise UserError(f"{folder}: the folder holds no .json file")
-    return as_one_run([read_file(path) for path in files], str(folder))
+        raise UserError(f"{folder}: the folder holds no .json file, and so holds no run")
+    return files

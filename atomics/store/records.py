@@ -9,6 +9,8 @@ from statistics import median
 from atomics.model import Case, Code, Measurement, Params, Sample
 from atomics.store.schema import Details, Samples, StoredCode
 
+_AS_THEY_ARE = ("status", "reason", "verified", "work", "controls", "warnings")
+
 
 def is_timing(sample: Sample) -> bool:
     return bool(sample.rounds) and all(0 < seconds < inf for seconds in sample.rounds)
@@ -51,25 +53,22 @@ def unpack_samples(stored: Samples) -> list[Sample]:
 
 
 def listing_key(listing: str) -> str:
+    """The name under which a file holds a listing once."""
     return sha256(listing.encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 def pack(measurement: Measurement, position: int, *, with_params: bool) -> Details:
+    """The details that a file holds beside pytest-benchmark's own fields."""
     case, code = measurement.case, measurement.code
     return Details(
         position=position,
         family=case.family,
         params=case.params if with_params else None,
         version=case.version,
-        status=measurement.status,
-        reason=measurement.reason,
+        **{name: getattr(measurement, name) for name in _AS_THEY_ARE},
         samples=pack_samples(measurement.samples) if measurement.samples else None,
         code=StoredCode(code.isa, code.mechanism, listing_key(code.listing)) if code else None,
-        verified=measurement.verified,
-        work=measurement.work,
-        controls=measurement.controls,
         counters={name: count for name, count in measurement.counters.items() if isfinite(count)},
-        warnings=measurement.warnings,
     )
 
 
@@ -79,13 +78,8 @@ def unpack(case_id: str, params: Params, details: Details, listings: dict[str, s
         raise ValueError(f"the listing of {case_id!r} is not in the file")
     return Measurement(
         case=Case(case_id, details.family, params if details.params is None else details.params, details.version),
-        status=details.status,
-        reason=details.reason,
+        **{name: getattr(details, name) for name in _AS_THEY_ARE},
         samples=unpack_samples(details.samples) if details.samples else [],
         code=Code(code.isa, code.mechanism, listings[code.listing]) if code else None,
-        verified=details.verified,
-        work=details.work,
-        controls=details.controls,
         counters=details.counters,
-        warnings=details.warnings,
     )

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from uuid import uuid4
 
-from atomics.errors import UserError
+from atomics.errors import UserError, writing
 from atomics.model import Run
 from atomics.store.format import to_document
 from atomics.store.naming import LATEST, file_name, saved_runs
@@ -22,6 +22,8 @@ LABEL = re.compile(r"\w[\w.+=@-]{0,59}")  # 60 characters of any script fit in a
 
 @dataclass(frozen=True)
 class Destination:
+    """Where --results, --save and --out put a run."""
+
     results: Path
     label: str | None = None
     out: Path | None = None
@@ -74,13 +76,9 @@ class Destination:
     @contextmanager
     def _writing(self) -> Iterator[Path]:
         flag = f"--out {self.out}" if self.out else f"--results {self.results}"
-        try:
+        with writing(flag):
             self.folder.mkdir(parents=True, exist_ok=True)
             yield self.folder
-        except FileExistsError as error:
-            raise UserError(f"{flag}: {error.filename} is not a folder") from error
-        except OSError as error:
-            raise UserError(f"{flag}: cannot write there: {error.strerror}") from error
 
 
 def _save_as(path: Path, content: bytes) -> bool:

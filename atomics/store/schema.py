@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from atomics.model import Commit, Mechanism, Params, Status
+from atomics.model import Commit, Mechanism, Params, RunKind, Status
 
 FORMAT_VERSION = 1
 
@@ -75,6 +75,7 @@ class Header(Struct):
     controls: dict[str, Samples]
     untimed: list[Untimed]
     listings: dict[str, str]
+    kind: RunKind = "bench"  # release 0.1.0 wrote none; see `Run.__post_init__`
 
 
 class Document(Struct):

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from atomics.audit.cells import Cell
-from atomics.audit.libraries import ORDERS, SCOPES, Library, call, find_header, header_folder, macros
-from atomics.audit.toolchain import DEFAULT_GPU, HOST, Request, Toolchain, find_nvcc, from_headers, include_flags
-from atomics.cache import cached
+from atomics.audit.libraries import ORDERS, SCOPES, Adapter, Library, call, find_header, header_folder, macros
+from atomics.audit.toolchain import DEFAULT_GPU, Request, Toolchain, find_nvcc, from_headers, include_flags
 from atomics.errors import UserError
+from atomics.model.targets import HOST
+from atomics.toolchain.cache import cached
 
 _CONFIG = "desul/atomics/Config.hpp"
 _CUDA = "DESUL_ATOMICS_ENABLE_CUDA"
@@ -61,3 +62,6 @@ def _spellings(cell: Cell) -> list[str]:
     tags = f"desul::MemoryOrder{order}()", f"desul::MemoryScope{_SCOPES[cell.scope]}()"
     names = [cell.operation.name, *([f"fetch_{cell.operation.action}"] if cell.operation.form == "discard" else [])]
     return [call(f"desul::atomic_{name}", cell, *tags) for name in names]
+
+
+ADAPTER = Adapter("desul", "desul", "INCLUDE_DIR", "desul's headers.", open_desul)

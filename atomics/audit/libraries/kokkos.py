@@ -5,23 +5,15 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from atomics.audit import toolchain as compilers
 from atomics.audit.cells import SYMBOLS, UNARY, Cell
-from atomics.audit.libraries import Library, call, find_header, macros
-from atomics.audit.toolchain import (
-    DEFAULT_GPU,
-    HOST,
-    Request,
-    Toolchain,
-    find_nvcc,
-    from_headers,
-    include_flags,
-    is_nvcc,
-    with_compiler,
-    with_nvcc,
-)
-from atomics.backends.kokkos.installation import find_kokkos
+from atomics.audit.libraries import Adapter, Library, call, find_header, macros
+from atomics.audit.toolchain import DEFAULT_GPU, Request, Toolchain
 from atomics.errors import UserError
+from atomics.kokkos.installation import find_kokkos
+from atomics.model.targets import HOST
 
+KOKKOS_HELP = "A Kokkos installation; with --include, a source tree."
 _HEADERS = ("Kokkos_Atomic.hpp", "Kokkos_Core.hpp")
 _BELOW = ("", "include", "core/src", "tpls/desul/include", "tpls/mdspan/include")
 _INSTALLED = ("lib*/cmake/Kokkos*/Kokkos*.cmake", "lib/*/cmake/Kokkos*/Kokkos*.cmake")
@@ -61,17 +53,17 @@ def open_kokkos(prefix: Path, request: Request) -> Library:
 def _from_installation(prefix: Path, request: Request) -> Library:
     kokkos = find_kokkos(prefix)
     compiler, *flags = kokkos.compile_command
-    flags = [*include_flags(request.includes), *flags, *request.flags]
+    flags = [*compilers.include_flags(request.includes), *flags, *request.flags]
     variables = {**os.environ, **kokkos.variables}
 
     def toolchain(arch: str) -> Toolchain:
-        if not is_nvcc(compiler):
-            return with_compiler(arch, request.compiler or compiler, flags, kokkos.variables)
+        if not compilers.is_nvcc(compiler):
+            return compilers.with_compiler(arch, request.compiler or compiler, flags, kokkos.variables)
         # nvcc_wrapper cannot write a cubin, so this calls the compilers that it would.
-        nvcc = f"{variables['CUDA_ROOT']}/bin/nvcc" if variables.get("CUDA_ROOT") else find_nvcc() or "nvcc"
+        nvcc = f"{variables['CUDA_ROOT']}/bin/nvcc" if variables.get("CUDA_ROOT") else compilers.find_nvcc() or "nvcc"
         nvcc = request.compiler if request.compiler and not request.host_compiler else nvcc
         host = request.host_compiler or variables.get("NVCC_WRAPPER_DEFAULT_COMPILER")
-        return with_nvcc(arch, nvcc, flags, host, kokkos.variables)
+        return compilers.with_nvcc(arch, nvcc, flags, host, kokkos.variables)
 
     gpu = f"sm_{kokkos.cuda_architecture}" if kokkos.cuda_architecture else DEFAULT_GPU
     return _library(kokkos.environment, gpu if "Cuda" in kokkos.spaces else HOST, toolchain, "Cuda" in kokkos.spaces)
@@ -90,7 +82,7 @@ def _from_tree(root: Path, request: Request) -> Library:
     names, cuda = " ".join(config), "KOKKOS_ENABLE_CUDA" in config
     standard = re.search(r"KOKKOS_ENABLE_CXX(\d\d)", names)
     gpu = re.search(r"KOKKOS_ARCH_(?:KEPLER|MAXWELL|PASCAL|VOLTA|TURING|AMPERE|ADA|HOPPER|BLACKWELL)(\d+)", names)
-    flags = [f"-std=c++{standard[1] if standard else 17}", *include_flags(own)]
+    flags = [f"-std=c++{standard[1] if standard else 17}", *compilers.include_flags(own)]
     flags += ["-fopenmp"] if "KOKKOS_ENABLE_OPENMP" in config else []
     flags += ["--expt-extended-lambda"] if cuda else []
     flags += ["-rdc=true"] if "KOKKOS_ENABLE_CUDA_RELOCATABLE_DEVICE_CODE" in config else []
@@ -99,7 +91,7 @@ def _from_tree(root: Path, request: Request) -> Library:
     return _library(
         {"kokkos": version},
         (f"sm_{gpu[1]}" if gpu else DEFAULT_GPU) if cuda else HOST,
-        lambda arch: from_headers(arch, flags, request, cuda_headers=cuda),
+        lambda arch: compilers.from_headers(arch, flags, request, cuda_headers=cuda),
         cuda or not config,
     )
 
@@ -129,3 +121,6 @@ def _spellings(cell: Cell) -> list[str]:
     if operation.form == "discard":
         names.append(_OLD_NAMES.get(operation.action, f"fetch_{operation.action}"))
     return [call(f"Kokkos::atomic_{name}", cell) for name in names]
+
+
+ADAPTER = Adapter("kokkos", "Kokkos", "PREFIX", KOKKOS_HELP, open_kokkos)

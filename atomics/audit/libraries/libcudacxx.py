@@ -4,9 +4,10 @@ import sys
 from pathlib import Path
 
 from atomics.audit.cells import SYMBOLS, UNARY, Cell
-from atomics.audit.libraries import ORDERS, SCOPES, Library, header_folder, macros
-from atomics.audit.toolchain import DEFAULT_GPU, HOST, Request, Toolchain, from_headers, include_flags
+from atomics.audit.libraries import ORDERS, SCOPES, Adapter, Library, header_folder, macros
+from atomics.audit.toolchain import DEFAULT_GPU, Request, Toolchain, from_headers, include_flags
 from atomics.errors import UserError
+from atomics.model.targets import HOST
 
 _PRELUDE = """
 #include <cuda/atomic>
@@ -67,3 +68,6 @@ def _spellings(cell: Cell) -> list[str]:
     method = {"inc": "fetch_add", "dec": "fetch_sub", "exchange": "exchange"}.get(action, f"fetch_{action}")
     expression = f"{reference}.{method}({'T(1)' if action in UNARY else 'v'}, {order})"
     return [expression if form == "discard" else f"*out = {expression}"]
+
+
+ADAPTER = Adapter("libcudacxx", "libcu++", None, "NVIDIA's wheel, or INCLUDE_DIR.", open_libcudacxx)

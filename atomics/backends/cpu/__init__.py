@@ -1,8 +1,6 @@
 """CPU threads, running kernels that Numba compiled."""
 
-from typing import ClassVar
-
-from atomics.backends.workload import Backend, Workload
+from atomics.backends.workload import WORKLOADS, Backend, Workload
 from atomics.machine import cpu
 from atomics.model import Case, Params
 
@@ -11,16 +9,7 @@ MOST_THREADS_PER_CORE = 16
 
 
 class CpuBackend(Backend):
-    workloads: ClassVar[dict[str, str]] = {
-        "atomic": "atomics.backends.cpu.atomic:CpuAtomic",
-        "fence": "atomics.backends.cpu.fence:CpuFence",
-        "host_memory": "atomics.backends.cpu.memory:HostMemory",
-        "tool": "atomics.backends.cpu.tool_cost:ToolCost",
-        "reserve": "atomics.backends.cpu.reserve:CpuReserve",
-        "counter": "atomics.backends.cpu.counter:CpuCounter",
-        "handle": "atomics.backends.cpu.handle:HandleCopy",
-        "sampler": "atomics.backends.cpu.sampler:CpuSampler",
-    }
+    workloads = WORKLOADS["cpu"]
 
     def all_threads(self, params: Params) -> int:
         return len(cpu.allowed_cores())

@@ -9,23 +9,26 @@ import platform
 import tempfile
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module, metadata
+from importlib import metadata
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import llvmlite.binding as llvm
 
-from atomics.cache import cached
 from atomics.codegen.classify import read_code
 from atomics.codegen.listing import split_functions, with_callees
 from atomics.model import Code
+from atomics.toolchain.cache import cached
+from atomics.toolchain.shipped import PACKAGE
 
 _ENTRY, _BODY = "entry", "body"  # the C wrapper, and the function that it calls
-_SOURCES = Path(__file__).with_name("kernels")
 
 
 @dataclass(frozen=True)
 class Kernel:
+    """A compiled function that is loaded into this process."""
+
     address: int
     lines: list[str]
     owner: object  # the code is unmapped when this is collected
@@ -36,11 +39,10 @@ class Kernel:
 
 @cache
 def load_kernel(factory: str, *arguments: str | int) -> Kernel:
-    """The `cfunc` that `factory`, a "module.function" under `kernels/`, returns for these arguments."""
+    """The `cfunc` that `factory`, a "module:function" or a "module.function" of `kernels/`, returns."""
 
     def build(folder: Path) -> None:
-        module, _, name = factory.partition(".")
-        _emit(getattr(import_module(f"{__package__}.kernels.{module}"), name)(*arguments), folder)
+        _emit(resolve_name(factory if ":" in factory else f"{__package__}.kernels.{factory}")(*arguments), folder)
 
     return _load(cached("cpu", [*_toolchain(), factory, repr(arguments)], build))
 
@@ -82,6 +84,7 @@ def _target_machine() -> Any:
 
 @cache
 def _toolchain() -> list[str | bytes]:
-    sources = [path.read_bytes() for path in [Path(__file__), *sorted(_SOURCES.glob("*.py"))]]
+    homes = ("backends/cpu", "families", "studies")  # whole, since kernels take constants from their workloads
+    sources = [path.read_bytes() for home in homes for path in sorted((PACKAGE / home).rglob("*.py"))]
     flags = sorted(f"{key}={value}" for key, value in os.environ.items() if key.startswith("NUMBA_"))
     return [*sources, *flags, *_host(), metadata.version("numba"), metadata.version("llvmlite")]

@@ -1,4 +1,4 @@
-"""C and C++ files of `native/` as cached shared libraries, for what Numba cannot express."""
+"""C and C++ files as cached shared libraries, for what Numba cannot express."""
 
 import ctypes
 import json
@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from atomics.cache import cached
+from atomics.backends.cpu.team import TeamWorkload
 from atomics.codegen.binary import host_functions
 from atomics.codegen.classify import read_code
 from atomics.codegen.listing import with_callees
-from atomics.model import Code
-from atomics.tools import run_logged
-
-_SOURCES = Path(__file__).with_name("native")
+from atomics.model import Code, Params
+from atomics.toolchain.cache import cached
+from atomics.toolchain.logged import run_logged
+from atomics.toolchain.shipped import kernel_file
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def missing_compiler() -> str | None:
 def build_library(*sources: str, flags: tuple[str, ...] = ()) -> SharedLibrary:
     """Each source is its own translation unit, and all are compiled as C++."""
     compiler = Path(find_compiler() or "c++").absolute()
-    paths = [_SOURCES / source for source in sources]
+    paths = [kernel_file(source) for source in sources]
     options = ["-std=c++17", "-O3", "-fPIC", "-shared", "-pthread", *flags, "-x", "c++"]
 
     def build(folder: Path) -> None:
@@ -60,5 +60,19 @@ def build_library(*sources: str, flags: tuple[str, ...] = ()) -> SharedLibrary:
 
     program = compiler.resolve()
     toolchain = repr([program, program.stat().st_mtime, platform.machine(), shutil.which("objdump")])
-    texts = [path.read_bytes() for path in (*paths, *sorted(_SOURCES.glob("*.hpp")))]
+    texts = [path.read_bytes() for path in (*paths, *sorted(paths[0].parent.glob("*.hpp")))]
     return SharedLibrary(cached("native", [toolchain, *options, *texts], build) / "library.so")
+
+
+class CppWorkload(TeamWorkload):
+    """A team whose body is one function of a shared library."""
+
+    _library: SharedLibrary
+    _function: str
+
+    @classmethod
+    def unsupported(cls, backend: object, params: Params) -> str | None:
+        return missing_compiler()
+
+    def code(self) -> Code:
+        return self._library.code(self._function, atomic=False)

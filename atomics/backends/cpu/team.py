@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from atomics.backends.cpu.clocks import elapsed_and_overlap
-from atomics.backends.cpu.compiler import load_kernel
+from atomics.backends.cpu.compiler import Kernel, load_kernel
 from atomics.backends.limits import LEAST_HOST_WORK
 from atomics.backends.placement import LINE
 from atomics.backends.workload import Workload
 from atomics.machine.cpu import allowed_cores
+from atomics.model import Code
 
 PAGE = 4096
 PROBE_ROWS, PROBE_WORK = 64, 1 << 11
@@ -39,6 +40,7 @@ class TeamWorkload(Workload):
     """
 
     least_work = LEAST_HOST_WORK
+    kernel: Kernel  # set by those that have a listing
 
     def __init__(self, threads: int, body: int, job: list[int]) -> None:
         cores = allowed_cores()
@@ -76,6 +78,9 @@ class TeamWorkload(Workload):
         if self._probe:
             self.distance = elapsed_and_overlap(_nanoseconds(self._probe_stamps))[0] / (PROBE_WORK * self.threads)
         return seconds
+
+    def code(self) -> Code | None:
+        return self.kernel.code() if hasattr(self, "kernel") else None
 
     def close(self) -> None:
         for helper in self._helpers:

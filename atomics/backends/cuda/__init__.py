@@ -3,11 +3,11 @@
 import ctypes
 import random
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
+from functools import cached_property
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
-from atomics.backends.workload import Backend, Workload
+from atomics.backends.workload import WORKLOADS, Backend, Workload
 from atomics.errors import UserError
 from atomics.machine import cpu, gpu
 from atomics.model import Case, Params
@@ -17,17 +17,7 @@ if TYPE_CHECKING:
 
 
 class CudaBackend(Backend):
-    workloads: ClassVar[dict[str, str]] = {
-        "atomic": "atomics.backends.cuda.atomic:CudaAtomic",
-        "alloc": "atomics.backends.cuda.alloc:CudaAlloc",
-        "launch": "atomics.backends.cuda.launch:CudaLaunch",
-        "host_memory": "atomics.backends.cuda.pinned:PinnedMemory",
-        "reserve": "atomics.backends.cuda.reserve:CudaReserve",
-        "counter": "atomics.backends.cuda.counter:CudaCounter",
-        "spgemm": "atomics.backends.cuda.spgemm:Spgemm",
-        "kokkos_malloc": "atomics.backends.cuda.kokkos_malloc:KokkosMalloc",
-        "sampler": "atomics.backends.cuda.sampler:CudaSampler",
-    }
+    workloads = WORKLOADS["cuda"]
 
     def __init__(self, number: int | None = None) -> None:
         self.number = number
@@ -45,12 +35,10 @@ class CudaBackend(Backend):
 
     def precompile(self, cases: list[Case]) -> None:
         """On every core, since compiling and disassembling a kernel takes longer than measuring it."""
-        if wanted := [case.params for case in cases if case.family == "atomic" and not self.unsupported(case)]:
-            from atomics.backends.cuda.atomic import kernel_for
-
-            with ThreadPoolExecutor(len(cpu.allowed_cores())) as pool:
-                # Neighbours share a kernel, and would only wait for each other.
-                list(pool.map(partial(kernel_for, self.device), random.sample(wanted, len(wanted))))
+        wanted = [case for case in cases if not self.unsupported(case)]
+        random.shuffle(wanted)  # neighbours share a kernel, and would only wait for each other
+        with ThreadPoolExecutor(len(cpu.allowed_cores())) as pool:
+            list(pool.map(lambda case: self._workload_class(case).precompile(self, case.params), wanted))
 
     def all_threads(self, params: Params) -> int:
         return self.device.resident_threads

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from cupy.cuda import nvrtc
 
-from atomics.cache import cached
 from atomics.codegen.classify import read_code
 from atomics.codegen.listing import with_callees
 from atomics.codegen.nvidia import disassemble, find_tool
 from atomics.model import Code
+from atomics.toolchain.cache import cached
+from atomics.toolchain.shipped import kernel_file
 
 
 class CompileError(Exception):
@@ -20,6 +21,8 @@ class CompileError(Exception):
 
 @dataclass(frozen=True)
 class Binary:
+    """A cubin in the cache, with its disassembly beside it."""
+
     cubin: Path
 
     def code(self, kernel: str, *, atomic: bool = True) -> Code:
@@ -28,8 +31,8 @@ class Binary:
 
 
 def kernel_source(*names: str) -> str:
-    """The named files of `kernels/`, one after the other."""
-    return "\n".join((Path(__file__).with_name("kernels") / name).read_text() for name in names)
+    """The named files, one after the other."""
+    return "\n".join(kernel_file(name).read_text() for name in names)
 
 
 def compile_source(source: str, architecture: int, **macros: object) -> Binary:

@@ -16,6 +16,8 @@ COPY_BYTES = 1 << 30
 
 
 class Device:
+    """Opening one makes it, and its stream, current for the process."""
+
     def __init__(self, number: int) -> None:
         runtime.setDevice(number)
         properties = runtime.getDeviceProperties(number)
@@ -80,6 +82,10 @@ class Device:
         arguments = self._ballast, np.uint64(self._ballast.nbytes // 16)
         self.support("read_all")((8 * self.multiprocessors,), (256,), arguments)
 
+    def fill(self, byte: int, *arrays: Any) -> None:
+        for array in arrays:
+            array.data.memset_async(byte, array.nbytes, self.stream)
+
     def equal(self, left: Any, right: Any) -> bool:
         """Whether two arrays of one size hold the same bits."""
         words = left.nbytes // 4
@@ -105,8 +111,7 @@ class Device:
 
     @cached_property
     def _ballast(self) -> Any:
-        memory = cupy.empty(3 * self.cache_bytes, np.uint8)
-        memory.data.memset_async(0, memory.nbytes, self.stream)
+        self.fill(0, memory := cupy.empty(3 * self.cache_bytes, np.uint8))
         return memory
 
     @cached_property

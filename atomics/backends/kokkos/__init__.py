@@ -3,28 +3,22 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-from atomics.backends.workload import Backend
+from atomics.backends.kokkos.build import Build, build_program
+from atomics.backends.kokkos.process import Program, ProgramLost
+from atomics.backends.workload import WORKLOADS, Backend
 from atomics.errors import UserError
+from atomics.kokkos.installation import Installation, find_kokkos
 from atomics.machine import cpu, gpu
 from atomics.model import Case, Params
-
-if TYPE_CHECKING:
-    from atomics.backends.kokkos.build import Build
-    from atomics.backends.kokkos.installation import Installation
-    from atomics.backends.kokkos.process import Program
 
 SPACES = {"serial": "Serial", "openmp": "OpenMP", "cuda": "Cuda"}
 MOST_COMPILERS = 12  # at once; each takes about 1 GB
 
 
 class KokkosBackend(Backend):
-    workloads: ClassVar[dict[str, str]] = {
-        "atomic": "atomics.backends.kokkos.atomic:KokkosAtomic",
-        "overload": "atomics.backends.kokkos.atomic:KokkosAtomic",
-        "view": "atomics.backends.kokkos.view:KokkosView",
-    }
+    workloads = WORKLOADS["kokkos"]
     fixed: ClassVar[Params] = {"strategy": "library"}
 
     def __init__(self, prefix: Path, device: int | None = None) -> None:
@@ -34,9 +28,7 @@ class KokkosBackend(Backend):
         self._concurrency: dict[str, int] = {}
 
     @cached_property
-    def installation(self) -> "Installation":
-        from atomics.backends.kokkos.installation import find_kokkos
-
+    def installation(self) -> Installation:
         found = find_kokkos(self._prefix)
         if not found.spaces:
             raise UserError(f"--kokkos {self._prefix}: it has none of the spaces {', '.join(SPACES.values())}")
@@ -68,23 +60,19 @@ class KokkosBackend(Backend):
         driver = gpu.driver_version() if "Cuda" in self.installation.spaces else None
         return self.installation.environment | ({"gpu driver": driver} if driver else {})
 
-    def build(self, params: Params) -> "Build":
-        from atomics.backends.kokkos.build import build_program
-
+    def build(self, params: Params) -> Build:
         op = str(params.get("op", "add"))
         if op not in self._builds:
             self._builds[op] = build_program(self.installation, op)
         return self._builds[op]
 
-    def open(self, params: Params) -> "Program":
+    def open(self, params: Params) -> Program:
         """The program for this case, told which space its next bench is for."""
         program = self.program(params)
         program.send("open", self.installation.spaces.index(SPACES[str(params["space"])]))
         return program
 
-    def program(self, params: Params) -> "Program":
-        from atomics.backends.kokkos.process import Program, ProgramLost
-
+    def program(self, params: Params) -> Program:
         op, spaces = str(params.get("op", "add")), self.installation.spaces
         if op not in self._programs or not self._programs[op].running:
             build = self.build(params)

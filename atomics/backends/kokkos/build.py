@@ -7,31 +7,20 @@ import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
-from atomics.backends.kokkos.installation import Installation
-from atomics.backends.scatter import Scatter
-from atomics.cache import cached
+from atomics.backends.workload import WORKLOADS
 from atomics.codegen.binary import device_functions, host_functions
 from atomics.codegen.classify import classify
 from atomics.codegen.listing import Functions, with_callees
 from atomics.codegen.nvidia import find_tool
+from atomics.kokkos.installation import Installation
 from atomics.model import Code
-from atomics.tools import run_logged
+from atomics.model.discovery import discover
+from atomics.toolchain.cache import cached
+from atomics.toolchain.logged import run_logged
 
-# On Linux int64_t is long, and long long is another type of the same width.
-CTYPES = {
-    "int8": "signed char",
-    "int16": "short",
-    "int32": "int",
-    "uint32": "unsigned",
-    "int64": "long",
-    "ulong": "unsigned long",
-    "longlong": "long long",
-    "ulonglong": "unsigned long long",
-    "float32": "float",
-    "float64": "double",
-    "complex128": "Kokkos::complex<double>",
-}
 _SOURCES = Path(__file__).with_name("program")
 # The mangled name of host_loop<dtype_NAME, USED>, or of the kernel that runs device_loop<dtype_NAME, USED>.
 _LOOP = re.compile(r"(host|device)_loopI\d+dtype_([a-z0-9]+)Lb([01])E")
@@ -39,13 +28,15 @@ _LOOP = re.compile(r"(host|device)_loopI\d+dtype_([a-z0-9]+)Lb([01])E")
 
 @dataclass(frozen=True)
 class Build:
+    """A built program, with the machine code of its measured loops."""
+
     folder: Path
 
     @property
     def program(self) -> Path:
         return self.folder / "program"
 
-    def code(self, scatter: Scatter, *, on_device: bool) -> Code:
+    def code(self, scatter: Any, *, on_device: bool) -> Code:
         isa = "sass" if on_device else platform.machine()
         lines = self._loops.get(f"{'device' if on_device else 'host'} {scatter.dtype} {scatter.uses_result:d}", [])
         mechanism = classify(isa, lines, asks_for_compare_exchange=scatter.op == "compare_exchange")
@@ -58,14 +49,18 @@ class Build:
 
 
 def build_program(kokkos: Installation, op: str) -> Build:
-    sources = sorted(_SOURCES.iterdir())
-    dtypes = [dtype for dtype in CTYPES if not Scatter("library", dtype, 1, 1, op).impossible()]
-    types = "".join(f"TYPE({dtype}, {CTYPES[dtype]})\n" for dtype in dtypes)
+    """A family's workload gives its C++ by `program_files(op)`: the first file, NAME.hpp, defines `open_NAME`."""
+    discover()
+    parts = [resolve_name(name).program_files(op) for name in sorted(set(WORKLOADS["kokkos"].values()))]
+    heads = [Path(next(iter(part))) for part in parts]
+    files = {path.name: path.read_text() for path in sorted(_SOURCES.glob("*.?pp"))}
+    files |= {name: text for part in parts for name, text in part.items()}
+    files["families.inc"] = "".join(f'#include "{head}"\n' for head in heads)
+    files["families.inc"] += f"#define OPENERS {', '.join(f'open_{head.stem}<Space>' for head in heads)}\n"
 
     def build(folder: Path) -> None:
-        for source in sources:  # named without a path, which nvcc_wrapper would split at a space
-            shutil.copyfile(source, folder / source.name)
-        (folder / "types.inc").write_text(types)
+        for name, text in files.items():  # named without a path, which nvcc_wrapper would split at a space
+            (folder / name).write_text(text)
         for step in ([f"-DOP=op_{op}", "-c", "main.cpp", "-o", "main.o"], ["main.o", "-o", "program"]):
             run_logged(
                 [*kokkos.compile_command, *step, *(() if "-c" in step else kokkos.link_arguments)],
@@ -79,9 +74,10 @@ def build_program(kokkos: Installation, op: str) -> Build:
         functions |= device_functions(folder / "program") if "Cuda" in kokkos.spaces else {}
         (folder / "loops.json").write_text(json.dumps(_measured_loops(functions)))
 
-    recipe = [path.read_bytes() for path in (*sources, Path(__file__))]
     readers = repr([shutil.which("objdump"), find_tool("cuobjdump"), find_tool("nvdisasm")])
-    return Build(cached("kokkos", [op, types, readers, *recipe, *kokkos.fingerprint], build))
+    return Build(
+        cached("kokkos", [op, readers, Path(__file__).read_bytes(), *files.values(), *kokkos.fingerprint], build)
+    )
 
 
 def _measured_loops(functions: Functions) -> Functions:

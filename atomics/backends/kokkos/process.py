@@ -8,14 +8,14 @@ import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
-from atomics.backends.scatter import Array
-from atomics.kokkos_tools import REPORT_SECONDS, for_any_kokkos
+from atomics.kokkos.tool_variables import REPORT_SECONDS, for_any_kokkos
 from atomics.machine.cpu import allowed_cores
-from atomics.tools import first_error
+from atomics.toolchain.logged import first_error
 
 EXIT_SECONDS = 5
 
@@ -25,6 +25,8 @@ class ProgramLost(Exception):
 
 
 class Program:
+    """The running program, spoken to through two pipes."""
+
     def __init__(self, path: Path, variables: Mapping[str, str], *, pins_itself: bool) -> None:
         self._tool = for_any_kokkos(os.environ)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -45,7 +47,7 @@ class Program:
                 os.sched_setaffinity(self._process.pid, allowed_cores()[:1])
         atexit.register(self.quit)
 
-    def send(self, *items: str | int | Array) -> None:
+    def send(self, *items: str | int | NDArray[Any]) -> None:
         with suppress(BrokenPipeError):  # the next answer says why
             for item in items:
                 if isinstance(item, str):
@@ -54,7 +56,7 @@ class Program:
                     self._output.write(item.data if isinstance(item, np.ndarray) else np.int64(item).tobytes())
             self._output.flush()
 
-    def receive(self, count: int, dtype: DTypeLike = np.int64) -> Array:
+    def receive(self, count: int, dtype: DTypeLike = np.int64) -> NDArray[Any]:
         size = count * np.dtype(dtype).itemsize
         content = self._input.read(size)
         if len(content) < size:

@@ -3,12 +3,14 @@
 import shlex
 from itertools import pairwise
 
+from atomics.audit.libraries import adapters
 from atomics.model import Run
-from atomics.report.audits import is_audit
-from atomics.report.output import Listing, printable
+from atomics.model.targets import HOST, Target
+from atomics.report.blocks import Listing, printable
+from atomics.report.views.audits import is_audit
 from atomics.store.foreign import is_foreign
 
-LIBRARIES = {"Kokkos": ["--kokkos", "PREFIX"], "desul": ["--desul", "INCLUDE_DIR"], "libcu++": ["--libcudacxx"]}
+LIBRARIES = {adapter.name: adapter.usage for adapter in adapters()}
 
 
 def reproduction(runs: list[Run], pairs: list[tuple[Run, Run]], threshold: float | None) -> list[Listing]:
@@ -52,7 +54,7 @@ def _audit(run: Run) -> list[str]:
     if not library:
         return []
     archs = (str(each.case.params.get("arch")) for each in run.measurements)
-    targets = dict.fromkeys(arch if arch.startswith("sm_") else "host" for arch in archs)
+    targets = dict.fromkeys(arch if Target(arch).on_device else HOST for arch in archs)
     words = ["atomics", "audit", *library, *(word for target in targets for word in ("--arch", target))]
     words += [f"--flag={flag}" for flag in run.environment.get("flags", "").split()]
     return words + (["--full"] if run.settings.get("full") else [])

@@ -9,19 +9,19 @@ from atomics.analysis.evidence import Difference
 from atomics.analysis.history import history
 from atomics.analysis.margins import Margins
 from atomics.model import Run, Verdict
-from atomics.report.audits import audit_blocks, is_audit
+from atomics.report.blocks import Block, Lines, Listing, Table
 from atomics.report.charts import charts
-from atomics.report.comparisons import HEADERS, commit_of, conclusion, explanation, figures, notable_blocks
-from atomics.report.history import history_blocks
-from atomics.report.history_charts import history_charts
-from atomics.report.output import Block, Lines, Listing, Table
+from atomics.report.charts.history import history_charts
 from atomics.report.page.commands import reproduction
 from atomics.report.page.paths import without_paths
 from atomics.report.page.pictures import Picture, pictures
-from atomics.report.remarks import remarks
-from atomics.report.runs import all_cases, heading
-from atomics.report.summary import summary_tables
 from atomics.report.units import ABSENT, counted
+from atomics.report.views.audits import audit_blocks, is_audit
+from atomics.report.views.comparisons import HEADERS, commit_of, conclusion, explanation, figures, notable_blocks
+from atomics.report.views.history import history_blocks
+from atomics.report.views.remarks import remarks
+from atomics.report.views.runs import all_cases, heading
+from atomics.report.views.summary import summary_tables
 from atomics.store.foreign import is_foreign
 
 MOST_SUMMARIES = 24  # tables; one's own benches get one each
@@ -31,6 +31,8 @@ LEAST_HISTORY = 3  # runs
 
 @dataclass(frozen=True)
 class Fold:
+    """Blocks that are hidden until their summary is clicked."""
+
     summary: str
     parts: Sequence[Block]
 
@@ -50,8 +52,8 @@ class Page:
 def page_of(runs: list[Run], margins: Margins) -> Page:
     """Timed runs and audits are judged apart: of each kind, the last against the first."""
     runs, margins = without_paths(runs, margins)
-    audits = [run for run in runs if is_audit(run) and not is_foreign(run)]
-    timed = [run for run in runs if not any(run is audit for audit in audits)]
+    audits = [run for run in runs if not run.is_timed]
+    timed = [run for run in runs if run.is_timed]
     timing, auditing = (compare(kind[0], kind[-1], margins) if len(kind) > 1 else None for kind in (timed, audits))
     comparisons = [each for each in (timing, auditing) if each]
     grids = [_named(run, audit_blocks(run)) for run in audits]

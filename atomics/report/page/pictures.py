@@ -1,17 +1,15 @@
 """Charts as images inside the page. An SVG in an <img> can run nothing and fetch nothing."""
 
-import warnings
 from base64 import b64encode
 from collections.abc import Iterator
 from dataclasses import dataclass
 from io import BytesIO
 from itertools import islice
 
-import matplotlib
 from matplotlib.figure import Figure
 
-from atomics.report.chart_style import STYLE
-from atomics.report.output import Lines
+from atomics.report.blocks import Lines
+from atomics.report.charts.style import styled
 
 MOST_PICTURES = 12  # of one section; drawing is most of the time that a page takes
 PIXELS_PER_INCH = 96
@@ -28,8 +26,7 @@ class Picture:
 
 def pictures(figures: Iterator[tuple[str, Figure]], rest: str) -> list[Picture | Lines]:
     """`figures` must be lazy, to be made under the charts' style. `rest` says where those left out are."""
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
+    with styled():
         drawn: list[Picture | Lines] = [_picture(*each) for each in islice(figures, MOST_PICTURES)]
         if next(figures, None):
             drawn.append(Lines(f"Only the first {MOST_PICTURES} charts are here; {rest}", style="none"))

@@ -8,7 +8,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from atomics.report.output import printable
+from atomics.report.blocks import printable
 from atomics.report.page.contents import Page
 from atomics.report.units import SIZE_UNITS, TIME_UNITS
 

@@ -24,9 +24,9 @@ def from_foreign(document: Any, name: str) -> Run:
         raise UserError(f"{name}: {reader.TOOL} format version {error} is too new; upgrade atomics-bench") from error
     except ValueError as error:
         raise UserError(f"{name}: damaged {reader.TOOL} file: {error}") from error
-    run.name, run.settings = name, {"tool": reader.TOOL, "processes": 1}
+    run.name, run.kind, run.settings = name, "foreign", {"tool": reader.TOOL, "processes": 1}
     return run
 
 
 def is_foreign(run: Run) -> bool:
-    return "tool" in run.settings
+    return run.kind == "foreign"

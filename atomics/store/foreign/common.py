@@ -1,15 +1,13 @@
 """What the readers share. They raise ValueError for a damaged file."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from datetime import datetime, tzinfo
-from math import isfinite, nan
 from typing import Any, TypeVar
 
 import msgspec
 
-from atomics.model import Case, Measurement, Sample, Value
+from atomics.model import Case, Measurement, Sample
 from atomics.store.records import median_counters
 
 Json = dict[str, Any]
@@ -24,20 +22,11 @@ class NewerFormat(Exception):
 
 
 def shaped(value: object, shape: type[Shape]) -> Shape:
+    """Decoded JSON as an instance of a schema."""
     try:
         return msgspec.convert(value, shape, strict=False)  # tools that rewrite JSON turn 1 into 1.0 or "1"
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from error
-
-
-def as_float(value: object) -> float:
-    """NaN for what is no number. nvbench writes numbers as strings."""
-    if isinstance(value, bool) or not isinstance(value, int | float | str):
-        return nan
-    try:
-        return float(value)
-    except (ValueError, OverflowError):
-        return nan
 
 
 def is_time(seconds: float) -> bool:
@@ -45,43 +34,10 @@ def is_time(seconds: float) -> bool:
 
 
 def timed(case: Case, rounds: list[float], counters: dict[str, float]) -> Measurement:
+    """A measurement of one process, or an invalid one if a time is not real."""
     if not rounds or not all(map(is_time, rounds)):
         return Measurement(case, "invalid", "a time is missing, not positive or not finite")
     return Measurement(case, samples=[Sample(0, rounds)], counters=counters)
-
-
-def numbers(fields: Mapping[str, object]) -> dict[str, float]:
-    """The fields that can be counters."""
-    found = {name: as_float(value) for name, value in fields.items() if not isinstance(value, str)}
-    return {name: value for name, value in found.items() if isfinite(value)}
-
-
-def facts(fields: Mapping[str, object]) -> dict[str, str]:
-    """The fields that say something, as text."""
-    whole = {name: int(value) for name, value in fields.items() if isinstance(value, float) and value.is_integer()}
-    found = {
-        name: str(whole.get(name, value)).strip()
-        for name, value in fields.items()
-        if isinstance(value, str | int | float)
-    }
-    return {name: text for name, text in found.items() if text not in ("", "unknown")}
-
-
-def axis_value(text: str) -> Value:
-    """A number where the text spells one."""
-    value = as_float(text)
-    if not isfinite(value) or "_" in text:  # Python would read 16_32 as 1632
-        return text
-    return int(text) if text.removeprefix("-").isdecimal() else value
-
-
-def iso_time(text: object, zone: tzinfo | None = None) -> str | None:
-    """`zone` is that of a time which names none. Day-or-month-first dates are ambiguous, and so unknown."""
-    try:
-        moment = datetime.fromisoformat(str(text).replace("/", "-"))
-    except ValueError:
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or zone).isoformat()
 
 
 def pooled(parts: list[Measurement]) -> Measurement:

@@ -6,20 +6,8 @@ from collections import Counter, defaultdict
 from msgspec import Struct
 
 from atomics.model import Case, Commit, Measurement, Params, Run
-from atomics.store.foreign.common import (
-    REPEATED_NAME,
-    Json,
-    NewerFormat,
-    as_float,
-    axis_value,
-    facts,
-    iso_time,
-    numbers,
-    pooled,
-    shaped,
-    timed,
-    warned,
-)
+from atomics.store.foreign.common import REPEATED_NAME, Json, NewerFormat, pooled, shaped, timed, warned
+from atomics.store.foreign.values import as_float, axis_value, facts, iso_time, numbers
 
 TOOL = "Google Benchmark"
 SCHEMA_VERSION = 1

@@ -6,17 +6,8 @@ from typing import Any
 from msgspec import Struct
 
 from atomics.model import Case, Measurement, Params, Run, Value
-from atomics.store.foreign.common import (
-    Json,
-    NewerFormat,
-    as_float,
-    axis_value,
-    facts,
-    numbers,
-    one_for_each_id,
-    shaped,
-    timed,
-)
+from atomics.store.foreign.common import Json, NewerFormat, one_for_each_id, shaped, timed
+from atomics.store.foreign.values import as_float, axis_value, facts, numbers
 
 TOOL = "nvbench"
 MAJOR_VERSION = 1

@@ -9,17 +9,8 @@ from typing import Any
 from msgspec import Struct
 
 from atomics.model import Case, Commit, Measurement, Run, Value
-from atomics.store.foreign.common import (
-    Json,
-    as_float,
-    facts,
-    is_time,
-    iso_time,
-    numbers,
-    one_for_each_id,
-    shaped,
-    timed,
-)
+from atomics.store.foreign.common import Json, is_time, one_for_each_id, shaped, timed
+from atomics.store.foreign.values import as_float, facts, iso_time, numbers
 
 TOOL = "pytest-benchmark"
 ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")  # in the repr of a parameter; it changes with every process

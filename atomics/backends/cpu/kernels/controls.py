@@ -10,6 +10,8 @@ from atomics.backends.cpu.team import PROBE_ROWS
 
 
 def chain() -> Any:
+    """Multiplications that each wait for the last."""
+
     @thread_body
     def body(thread: int, work: int, job: Any) -> None:
         state = element(job[0], 0, types.int64)

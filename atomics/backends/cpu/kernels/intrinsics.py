@@ -12,6 +12,7 @@ _INT64 = ir.IntType(64)
 
 
 def c_function(*arguments: Any) -> Callable[[Any], Any]:
+    """A decorator that compiles a function of these argument types, to be called from C."""
     # Without reference counts and division checks, the object file refers to nothing in Numba's runtime.
     decorator: Callable[[Any], Any] = cfunc(types.void(*arguments), error_model="numpy", _nrt=False)
     return decorator

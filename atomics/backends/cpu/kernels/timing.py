@@ -13,6 +13,7 @@ _fetch_add = read_modify_write("add", "seq_cst")
 
 
 def timed_call() -> Any:
+    """Wait for the other threads, then call a thread's body between clock readings."""
     integer, pointer = types.int64, types.CPointer(types.int64)
 
     @njit(inline="always")

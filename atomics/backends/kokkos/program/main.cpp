@@ -1,26 +1,15 @@
 // Times cases with the user's Kokkos, as `process.py` asks for them. Usage: program READ_FD WRITE_FD
-// The build writes types.inc, with one TYPE(dtype, C++ type) for each type that OP applies to.
+// The build writes families.inc, which includes each family's benches and lists their OPENERS.
 #include <memory>
 
-#include "scatter.hpp"
-#include "views.hpp"
-
-#define TYPE(name, ...)       \
-  struct dtype_##name {       \
-    using type = __VA_ARGS__; \
-  };
-#include "types.inc"
-#undef TYPE
+#include "families.inc"
 
 template <class Space>
 Bench* open_on(Channel& channel) {
   const std::string kind = channel.word();
-  if (kind == "view") return new ViewBench<Space>(channel);
-  const bool used = channel.number();
-#define TYPE(name, ...)                                                            \
-  if (kind == #name && used) return new ScatterBench<Space, dtype_##name, true>(channel); \
-  if (kind == #name) return new ScatterBench<Space, dtype_##name, false>(channel);
-#include "types.inc"
+  for (const auto open : std::vector<Bench* (*)(const std::string&, Channel&)>{OPENERS}) {
+    if (Bench* bench = open(kind, channel)) return bench;
+  }
   throw std::runtime_error("no bench for " + kind);
 }
 

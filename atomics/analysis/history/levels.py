@@ -1,0 +1,119 @@
+"""The levels in one case's times. ruptures proposes where they change; only changes that noise cannot make are kept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from math import inf, log, log1p, sqrt
+from statistics import fmean, median, median_low
+
+import numpy as np
+
+from atomics.analysis.margins import ONE_PROCESS_MARGIN
+from atomics.analysis.statistics import quantile
+
+# A machine's state lasts for several runs, so more runs than this make a level no surer.
+INDEPENDENT_RUNS = 6
+RUNS_FOR_ONE_OUTLIER = 10
+# Student's quantile is huge for few runs. Beyond the one-process margin, this many standard errors are enough.
+CLEAR = 10.0
+FEW_PROCESSES = 2  # a level of no more than these has the one-process margin
+BORROWED_FREEDOM = 4  # from the processes within runs, which show only a part of the noise between runs
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One run of one case, in logarithms."""
+
+    value: float
+    spread: float  # the standard error that the run itself shows
+    processes: int
+
+
+@dataclass(frozen=True)
+class Level:
+    """A stretch of runs with one time, in logarithms."""
+
+    start: int
+    end: int
+    value: float
+    squares: float  # of the runs' distances from it
+    calm_squares: float  # the same with the farthest tenth pulled in
+    spread: float
+    processes: int
+
+    @property
+    def runs(self) -> int:
+        return self.end - self.start
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """What a change between two levels must exceed."""
+
+    margin: float
+    alpha: float
+    variance: float  # of a run about its level
+    calm_variance: float
+    freedom: int
+
+    @classmethod
+    def of(cls, levels: Sequence[Level], margin: float, alpha: float) -> "Yardstick":
+        freedom = sum(level.runs - 1 for level in levels)
+        borrowed = min(sum(level.processes - level.runs for level in levels), BORROWED_FREEDOM)
+        variance = sum(level.squares for level in levels) / freedom if freedom else inf
+        calm = sum(level.calm_squares for level in levels) / freedom if freedom else inf
+        return cls(margin, alpha, variance, calm, freedom + borrowed)
+
+    def least_change(self, before: Level, after: Level) -> float:
+        if self.variance == inf:
+            return inf
+        nearby = (before.calm_squares + after.calm_squares) / max(before.runs + after.runs - 2, 1)
+        # Outliers cannot make a long level, and so should not hide one. They can make a short one.
+        overall = self.calm_variance if min(before.runs, after.runs) >= INDEPENDENT_RUNS else self.variance
+        noise = max(sqrt(overall), sqrt(nearby), before.spread, after.spread)
+        error = noise * sqrt(sum(1 / min(level.runs, INDEPENDENT_RUNS) for level in (before, after)))
+        wide = log1p(max(self.margin, ONE_PROCESS_MARGIN))
+        margin = wide if min(before.processes, after.processes) <= FEW_PROCESSES else log1p(self.margin)
+        return min(margin + quantile(self.freedom, self.alpha) * error, max(wide, margin + CLEAR * error))
+
+    def strength(self, before: Level, after: Level) -> float:
+        """Over 1 for a step."""
+        return abs(after.value - before.value) / max(self.least_change(before, after), 1e-9)
+
+
+def find_levels(readings: Sequence[Reading], margin: float, alpha: float) -> list[Level]:
+    """In order, with a step between each and the next."""
+    levels = [_level(readings, *span) for span in pairwise([0, *_proposed_ends(readings, margin)])]
+    while len(levels) > 1:
+        # One run that differs from both its neighbours is an outlier. It joins the nearer, and counts as noise.
+        alone = {index + side for index in range(1, len(levels) - 1) if levels[index].runs == 1 for side in (-1, 0)}
+        if alone:
+            weakest = min(alone, key=lambda index: abs(levels[index + 1].value - levels[index].value))
+        else:
+            yardstick = Yardstick.of(levels, margin, alpha)
+            strength, weakest = min((yardstick.strength(*pair), index) for index, pair in enumerate(pairwise(levels)))
+            if strength > 1:
+                break
+        levels[weakest : weakest + 2] = [_level(readings, levels[weakest].start, levels[weakest + 1].end)]
+    return levels
+
+
+def _proposed_ends(readings: Sequence[Reading], margin: float) -> list[int]:
+    values = np.array([reading.value for reading in readings])
+    if len(values) < 3 or np.ptp(values) <= log1p(margin):
+        return [len(values)]
+    from ruptures import KernelCPD  # a second to import, which flat series need not pay
+
+    noise = max(median_low(np.abs(np.diff(values)).tolist()), log1p(margin) / 4, 1e-4)
+    search = KernelCPD(kernel="linear", min_size=1).fit(values - values.mean())
+    return [int(end) for end in search.predict(pen=3 * log(len(values)) * noise**2)]
+
+
+def _level(readings: Sequence[Reading], start: int, end: int) -> Level:
+    own = readings[start:end]
+    value = median(reading.value for reading in own)
+    squares = sorted((reading.value - value) ** 2 for reading in own)
+    outliers = round(len(own) / RUNS_FOR_ONE_OUTLIER)
+    winsorised = sum(squares[: len(own) - outliers]) + outliers * squares[-outliers - 1]
+    spread = sqrt(fmean(reading.spread**2 for reading in own))
+    return Level(start, end, value, sum(squares), winsorised, spread, sum(reading.processes for reading in own))

@@ -1,0 +1,140 @@
+"""The steps of one series, and what changed at each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from math import exp, log, sqrt
+from statistics import median
+
+from atomics.analysis.compare.timing import SENSITIVITY, work_explains
+from atomics.analysis.evidence import Difference, code_evidence, differences
+from atomics.analysis.history.levels import INDEPENDENT_RUNS, Level, Reading, Yardstick, find_levels
+from atomics.analysis.history.series import LEAST_RUNS, Kind, Point, Series, Step
+from atomics.analysis.statistics import LARGEST_LOG
+
+DEVIATION_TO_SIGMA = 1.4826  # of a normal distribution, from the median absolute deviation
+
+Controls = Sequence[Mapping[str, float]]  # for each run of the history, the logarithm of each control's time
+Stretch = tuple[Level, list[int]]  # a level, and the indices of its points
+
+
+def find_steps(series: Series, controls: Controls, margin: float, alpha: float) -> None:
+    """Each version of the workload is judged alone, and within it each kind of hardware."""
+    for machines in _comparable(series.points):
+        tracks: list[list[Stretch]] = []
+        for indices in machines:
+            levels = find_levels([_reading(series.points[index]) for index in indices], margin, alpha)
+            tracks.append([(level, indices[level.start : level.end]) for level in levels])
+        stretches = [stretch for track in tracks for stretch in track]
+        yardstick = Yardstick.of([level for level, _ in stretches], margin, alpha)
+        series.least_step = None
+        if sum(map(len, machines)) < LEAST_RUNS or len(machines) == sum(map(len, machines)):
+            continue
+        series.levels |= {index: exp(level.value) for level, indices in stretches for index in indices}
+        latest, _ = max(stretches, key=lambda stretch: stretch[1][-1])
+        lasting = Level(0, INDEPENDENT_RUNS, latest.value, 0, 0, latest.spread, INDEPENDENT_RUNS)
+        series.least_step = exp(min(yardstick.least_change(latest, lasting), LARGEST_LOG))
+        for track in tracks:
+            own = Yardstick.of([level for level, _ in track], margin, alpha)
+            for before, after in pairwise(track):
+                step = _step(series.points, before, after, controls, own)
+                (series.drift if step.kind == "drift" else series.steps).append(step)
+        for after, *_ in tracks[1:]:  # only where hardware first appears: runners that alternate would step every time
+            previous = max(index for _, indices in stretches for index in indices if index < after[1][0])
+            before = next(stretch for stretch in stretches if previous in stretch[1])
+            if yardstick.strength(before[0], after[0]) > 1:
+                series.steps.append(_hardware_step(series.points, previous, before, after))
+    series.steps.sort(key=lambda step: step.index)
+    series.drift.sort(key=lambda step: step.index)
+
+
+def _comparable(points: list[Point]) -> list[list[list[int]]]:
+    """Indices by version, the latest last, and then by hardware. A fact that a run did not record is no difference."""
+    versions: dict[int, list[tuple[dict[str, str], list[int]]]] = {}
+    for index, point in enumerate(points):
+        if point.measurement.disturbed:
+            continue
+        version, facts = point.measurement.case.version, _hardware(point)
+        machines = versions[version] = versions.pop(version, [])
+        for known, indices in reversed(machines):
+            if all(known.get(key, value) == value for key, value in facts.items()):
+                known |= facts
+                indices.append(index)
+                break
+        else:
+            machines.append((facts, [index]))
+    return [[indices for _, indices in machines] for machines in versions.values()]
+
+
+def _hardware(point: Point) -> dict[str, str]:
+    on_cpu = point.measurement.case.params.get("backend") == "cpu"
+    return {key: value for key, value in point.run.hardware.items() if value and not (on_cpu and key == "gpu")}
+
+
+def _reading(point: Point) -> Reading:
+    """The rounds of one process are not independent, so their number does not shrink its error."""
+    samples, value = point.measurement.usable, log(point.seconds)
+    times = [sample.seconds for sample in samples] if len(samples) > 1 else samples[0].rounds
+    deviation = median(abs(log(seconds) - value) for seconds in times)
+    return Reading(value, DEVIATION_TO_SIGMA * deviation / sqrt(len(samples)), len(samples))
+
+
+def _step(points: list[Point], before: Stretch, after: Stretch, controls: Controls, yardstick: Yardstick) -> Step:
+    old, new = points[before[1][-1]], points[after[1][0]]
+    shift = after[0].value - before[0].value
+    kind: Kind = "slower" if shift > 0 else "faster"
+    evidence = _evidence(old, new)
+    moved = _controls_moved([[points[index] for index in indices] for _, indices in (before, after)], controls)
+    # As in a comparison, a control can excuse a change and never makes one.
+    excuses = {key: move * SENSITIVITY.get(key, 1) for key, move in moved.items() if move * shift > 0}
+    if excuses:
+        key = max(excuses, key=lambda name: abs(excuses[name]))
+        is_excused = abs(shift) - abs(excuses[key]) <= yardstick.least_change(before[0], after[0])
+        kind = "drift" if is_excused else kind
+        if is_excused or abs(excuses[key]) > log(1 + yardstick.margin):
+            evidence.insert(0, f"the {key} control moved too, by {exp(min(moved[key], LARGEST_LOG)) - 1:+.0%}")
+    if kind != "drift" and work_explains(old.measurement, new.measurement, shift):
+        kind, evidence = "drift", ["the runs did different work, on which the cost of retrying depends", *evidence]
+    return Step(after[1][0], before[1][-1], kind, exp(before[0].value), exp(after[0].value), after[0].runs, evidence)
+
+
+def _hardware_step(points: list[Point], previous: int, before: Stretch, after: Stretch) -> Step:
+    old, new = points[previous], points[after[1][0]]
+    facts = [each for each in differences(_hardware(old), _hardware(new)) if each.base and each.new]
+    named = ", ".join(f"{each.key} {each.base} -> {each.new}" for each in facts)
+    evidence = [f"the hardware changed: {named}" if named else "the hardware changed", *_evidence(old, new)]
+    return Step(after[1][0], previous, "hardware", exp(before[0].value), exp(after[0].value), after[0].runs, evidence)
+
+
+def _evidence(old: Point, new: Point) -> list[str]:
+    facts = differences(old.run.environment, new.run.environment)
+    profiles = old.run.settings.get("profile"), new.run.settings.get("profile")
+    if all(profiles) and profiles[0] != profiles[1]:
+        facts.append(Difference("profile", str(profiles[0]), str(profiles[1])))
+    evidence = code_evidence(old.measurement, new.measurement, facts)
+    # Where the code changed, the version that brought the change is still worth naming.
+    if facts and not any(line.startswith("the environment") for line in evidence):
+        evidence += code_evidence(replace(old.measurement, code=None), replace(new.measurement, code=None), facts)
+    if new.run.commit and new.run.commit.dirty:
+        evidence.append("the run had uncommitted changes")
+    elif new.run.commit and new.run.commit == old.run.commit:
+        evidence.append("the commit is the same")
+    return evidence
+
+
+def _controls_moved(sides: list[list[Point]], controls: Controls) -> dict[str, float]:
+    before, after = ([_controls_of(point, controls) for point in side] for side in sides)
+    moved = {}
+    for key in dict.fromkeys(key for each in after for key in each):
+        old, new = ([each[key] for each in side if key in each] for side in (before, after))
+        if old:
+            moved[key] = median(new) - median(old)
+    return moved
+
+
+def _controls_of(point: Point, controls: Controls) -> dict[str, float]:
+    found = {key: value for key, value in controls[point.position].items() if key in point.measurement.controls}
+    distances = [sample.distance or 0 for sample in point.measurement.usable]
+    if all(0 < distance < float("inf") for distance in distances):  # probed between the case's own cores
+        found["cache line"] = log(median(distances))
+    return found

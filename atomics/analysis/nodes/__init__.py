@@ -1,0 +1,167 @@
+"""The nodes that differ from their peers."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import median
+from typing import Literal
+
+from atomics.analysis.compare import CANNOT_VOUCH, PASSED
+from atomics.analysis.margins import ONE_PROCESS_MARGIN, Margins
+from atomics.analysis.nodes.outliers import LEAST_NODES, outliers
+from atomics.analysis.nodes.peers import Group, Job, Member, groups_of, jobs_of, members_of
+from atomics.model import Measurement, Run
+
+FALSE_ALARM_RATE = 0.01  # for a whole folder, shared equally between all cases of all ranks (Bonferroni)
+NODE_MARGIN = 0.10  # wider than that of a comparison: healthy chips of one model differ
+
+Kind = Literal["slower", "faster", "mechanism", "environment", "failed", "skipped", "interrupted"]
+Timings = list[tuple[Member, Measurement]]
+
+
+@dataclass(frozen=True)
+class Oddity:
+    """One way in which a node differs from its peers."""
+
+    node: str
+    job: str | None
+    rank: int | None
+    kind: Kind
+    subject: str  # a case's id or an environment key
+    value: str | float | None = None  # seconds, for a timing
+    usual: str | float | None = None
+    ratio: float | None = None
+
+
+@dataclass
+class Standing:
+    """What could be said of one group."""
+
+    group: Group
+    resolutions: list[float] = field(default_factory=list)  # of each set of timings that was judged
+    unjudged: int = 0  # timings with too few peers
+    disturbed: set[str] = field(default_factory=set)  # nodes with timings that say nothing about the node
+    suspects: set[str] = field(default_factory=set)  # nodes that lie apart on the word of one process
+    splits: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # subjects with no majority: nodes by value
+
+    @property
+    def resolution(self) -> float | None:
+        return median(self.resolutions) if self.resolutions else None
+
+
+@dataclass(frozen=True)
+class Survey:
+    """All that a folder of runs says about its nodes."""
+
+    standings: list[Standing]
+    oddities: list[Oddity]
+    jobs: list[Job]
+    unreadable: Mapping[str, str]  # the cause, by file
+    left_out: list[str]  # files made without a launcher
+
+    @property
+    def exit_code(self) -> int:
+        broken = any(oddity.kind in ("failed", "skipped", "interrupted") for oddity in self.oddities)
+        absent = self.unreadable or any(job.missing for job in self.jobs)
+        return CANNOT_VOUCH if broken or absent or not any(each.resolutions for each in self.standings) else PASSED
+
+
+def survey(runs: Sequence[Run], margins: Margins | None = None, unreadable: Mapping[str, str] | None = None) -> Survey:
+    """Compare each node with its peers."""
+    members = members_of(runs)
+    standings = [Standing(group) for group in groups_of(members)]
+    oddities = [oddity for member in members for oddity in _troubles(member)]
+    comparable: list[tuple[Standing, Timings]] = []
+    for standing in standings:
+        newest = _newest(standing.group)
+        oddities += _odd_facts(standing, newest)
+        comparable += [(standing, timings) for timings in _comparable(standing, newest)]
+    alpha = FALSE_ALARM_RATE / max(1, sum(len(timings) for _, timings in comparable))
+    for standing, timings in comparable:
+        oddities += _odd_times(standing, timings, alpha, margins or Margins())
+    used = {id(member.run) for member in members}
+    left_out = [run.name for run in runs if id(run) not in used]
+    oddities.sort(key=lambda oddity: (oddity.node, oddity.job or "", oddity.rank or 0))
+    return Survey(standings, oddities, jobs_of(runs), unreadable or {}, left_out)
+
+
+def _oddity(member: Member, kind: Kind, subject: str, value: str | float | None = None) -> Oddity:
+    return Oddity(member.node, member.job, member.rank, kind, subject, value)
+
+
+def _troubles(member: Member) -> Iterator[Oddity]:
+    if member.run.partial:
+        yield _oddity(member, "interrupted", "the run")
+    for each in member.run.measurements:
+        if each.status in ("failed", "invalid"):
+            yield _oddity(member, "failed", each.case.id, each.reason or each.status)
+
+
+def _newest(group: Group) -> list[Member]:
+    """A node that reported several times is no peer of its own: its newest run of each selection counts."""
+    return list({(each.node, each.place, each.run.settings.get("command")): each for each in group.members}.values())
+
+
+def _odd_facts(standing: Standing, members: Sequence[Member]) -> Iterator[Oddity]:
+    facts: dict[tuple[Kind, str, object], list[tuple[Member, str]]] = defaultdict(list)
+    # Only runs of one selection can lack a fact: a selection without GPU cases records no driver.
+    keys: dict[object, set[str]] = defaultdict(set)
+    for member in members:
+        keys[member.run.settings.get("command")] |= member.run.environment.keys()
+    for member in members:
+        run = member.run
+        for key in sorted(keys[run.settings.get("command")]):
+            place = member.place if key == "cores allowed" else None
+            facts["environment", key, place].append((member, run.environment.get(key, "absent")))
+        for each in run.measurements:
+            if each.mechanism not in (None, "unknown"):
+                facts["mechanism", each.case.id, each.case.version].append((member, str(each.mechanism)))
+            if each.status in ("ok", "skipped") and not run.partial:
+                outcome = "ok" if each.status == "ok" else each.reason or "skipped"
+                facts["skipped", each.case.id, member.place].append((member, outcome))
+    for (kind, subject, _), values in facts.items():
+        held = {(member.node, value) for member, value in values}
+        (usual, votes), *others = Counter(value for _, value in held).most_common()
+        if not others:
+            continue
+        if 2 * votes > len(held) and (kind != "skipped" or usual == "ok"):
+            yield from (replace(_oddity(each, kind, subject, v), usual=usual) for each, v in values if v != usual)
+        elif kind != "skipped":
+            split = standing.splits.setdefault(subject, {})
+            for node, value in sorted(held):
+                split.setdefault(value, []).append(node)
+
+
+def _comparable(standing: Standing, members: Sequence[Member]) -> Iterator[Timings]:
+    alike: dict[object, dict[str, tuple[Member, Measurement]]] = defaultdict(dict)
+    for member in members:
+        settings, cores = member.run.settings, member.run.environment.get("cores allowed")
+        for each in member.run.measurements:
+            if each.status != "ok" or not each.samples:
+                continue
+            on_cpu = each.case.params.get("backend") == "cpu"
+            if each.disturbed or settings.get("shared cores") or (settings.get("shared gpu") and not on_cpu):
+                standing.disturbed.add(member.node)
+            else:
+                alike[each.case.id, each.case.version, member.place, cores][member.node] = member, each
+    for timings in alike.values():
+        if len(timings) >= LEAST_NODES:
+            yield list(timings.values())
+        else:
+            standing.unjudged += len(timings)
+
+
+def _odd_times(standing: Standing, timings: Timings, alpha: float, margins: Margins) -> Iterator[Oddity]:
+    case_id = timings[0][1].case.id
+    times = [[sample.seconds for sample in each.usable] for _, each in timings]
+    asked = margins.of(case_id)
+    defaults = [NODE_MARGIN if len(own) > 1 else ONE_PROCESS_MARGIN for own in times]
+    found = outliers(times, alpha, defaults if asked is None else [asked] * len(times))
+    standing.resolutions.append(found.resolution)
+    for index, ratio in found.ratios.items():
+        member, measurement = timings[index]
+        if asked is None and len(times[index]) == 1:  # on a busy machine, single processes stray by 3x
+            standing.suspects.add(member.node)
+            continue
+        oddity = _oddity(member, "slower" if ratio > 1 else "faster", case_id, measurement.seconds)
+        yield replace(oddity, usual=found.usual, ratio=ratio)

@@ -1,0 +1,1 @@
+"""A user's own CUDA kernel or Numba function."""

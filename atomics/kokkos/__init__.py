@@ -1,0 +1,1 @@
+"""A Kokkos installation, its configuration, and the Kokkos Tools interface."""

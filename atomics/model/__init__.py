@@ -1,0 +1,150 @@
+"""The core types. No I/O."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from statistics import median
+from typing import Literal
+
+Value = str | int | float | bool | None
+Params = dict[str, Value]
+Status = Literal["ok", "skipped", "failed", "invalid"]
+Mechanism = Literal["native", "cas", "lock", "plain", "unknown"]
+Verdict = Literal["slower", "faster", "same", "inconclusive", "incomparable", "broken", "missing", "added"]
+# What made a run. Each kind has one judge, in analysis/compare/verdicts.py, and one view, in report/views/runs.py.
+RunKind = Literal["bench", "audit", "foreign"]
+
+INTERRUPTED = "the run was interrupted before this case"  # a skip's reason
+
+
+@dataclass(frozen=True)
+class Case:
+    """One thing to measure: a family's workload at some values of its axes."""
+
+    id: str
+    family: str
+    params: Params = field(default_factory=dict)
+    version: int = 1  # of the workload: different versions are never compared
+
+
+Measure = Callable[[Case], None]  # the `measure` fixture
+
+
+@dataclass(frozen=True)
+class Code:
+    """The machine code of a measured loop, one instruction or label a line. Empty if it could not be read."""
+
+    isa: str  # a key of `targets.INSTRUCTION_SETS`
+    mechanism: Mechanism | None  # None where the case is not about an atomic
+    listing: str
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What one process measured of one case."""
+
+    process: int
+    rounds: list[float]  # seconds per operation
+    overlap: float | None = None  # CPU threads: the least share of a round for which any of them was running
+    disturbed: bool = False  # the threads never ran together, so contention is understated
+    distance: float | None = None  # CPU threads: the seconds that a write to a shared line took, just before the rounds
+
+    @property
+    def seconds(self) -> float:
+        return median(self.rounds)
+
+
+@dataclass
+class Measurement:
+    """What one run found of one case."""
+
+    case: Case
+    status: Status = "ok"
+    reason: str | None = None  # why the status is not "ok"
+    samples: list[Sample] = field(default_factory=list)
+    code: Code | None = None
+    verified: bool = False  # every round's result was checked
+    work: int | None = None  # operations per thread in one timing
+    controls: list[str] = field(default_factory=list)  # the keys of `Run.controls` that bear on this case
+    counters: dict[str, float] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def usable(self) -> list[Sample]:
+        """The undisturbed samples, or all of them if there is none."""
+        return [sample for sample in self.samples if not sample.disturbed] or self.samples
+
+    @property
+    def disturbed(self) -> bool:
+        return bool(self.samples) and all(sample.disturbed for sample in self.samples)
+
+    @property
+    def seconds(self) -> float | None:
+        """The median of the per-process medians."""
+        return median(sample.seconds for sample in self.usable) if self.status == "ok" and self.samples else None
+
+    @property
+    def mechanism(self) -> Mechanism | None:
+        return self.code.mechanism if self.code else None
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    time: str | None = None  # ISO 8601
+    branch: str | None = None
+    dirty: bool = False
+
+
+@dataclass
+class Run:
+    """Every case that one command measured or read, and the facts of the machine."""
+
+    measurements: list[Measurement]
+    hardware: dict[str, str] = field(default_factory=dict)  # stable facts only: cpu, architecture, cores, gpu
+    environment: dict[str, str] = field(default_factory=dict)  # driver, CUDA, compilers, package versions
+    settings: Params = field(default_factory=dict)  # how it was asked for: profile, processes, command
+    controls: dict[str, list[Sample]] = field(default_factory=dict)  # fixed workloads that show machine drift
+    commit: Commit | None = None
+    created: str | None = None  # ISO 8601
+    label: str | None = None
+    partial: bool = False  # interrupted before every case had all its processes
+    name: str = ""  # what to call it in output: the file or folder it came from. Not stored.
+    kind: RunKind = "bench"
+
+    def __post_init__(self) -> None:
+        """Release 0.1.0 had no kinds. Its files, and programs written against it, get theirs from their content."""
+        if self.kind == "bench" and "tool" in self.settings:
+            self.kind = "foreign"
+        elif self.kind == "bench" and {each.case.family for each in self.measurements} == {"audit"}:
+            self.kind = "audit"
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether its kind holds times, and not only machine code."""
+        return self.kind in ("bench", "foreign")
+
+
+@dataclass
+class Finding:
+    """The verdict on one case of a comparison."""
+
+    id: str
+    verdict: Verdict
+    ratio: float | None = None  # new time over base time
+    low: float | None = None
+    high: float | None = None
+    base_seconds: float | None = None
+    new_seconds: float | None = None
+    evidence: list[str] = field(default_factory=list)
+    next_step: str | None = None
+    margin: float | None = None  # the change that did not count, as a fraction
+
+
+@dataclass(frozen=True)
+class Check:
+    """One line of `atomics doctor`."""
+
+    subject: str
+    state: Literal["ok", "missing", "noisy"]
+    detail: str
+    remedy: str | None = None

@@ -1,0 +1,70 @@
+"""A comparison as JUnit XML: one test for each case."""
+
+from collections import Counter
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from atomics.analysis.compare import Comparison
+from atomics.errors import UserError, writing
+from atomics.model import Finding
+from atomics.report.blocks import printable
+from atomics.report.views.comparisons import commit_of, conclusion, explanation, figures
+
+SUITE = "atomics"
+TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def write_junit(comparison: Comparison, path: Path) -> None:
+    root = Element("testsuites")
+    root.append(suite := _suite(comparison))
+    root.attrib.update(suite.attrib)
+    indent(root)
+    with writing(f"--junit {path}"):
+        if path.is_file() and path.resolve() in (Path(run.name).resolve() for run in (comparison.base, comparison.new)):
+            raise UserError(f"--junit {path}: is one of the runs compared, and a run is never overwritten")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(tostring(root, "utf-8", xml_declaration=True) + b"\n")
+
+
+def _suite(comparison: Comparison) -> Element:
+    suite = Element("testsuite", name=SUITE)
+    properties = SubElement(suite, "properties")
+    for side, run in (("base", comparison.base), ("new", comparison.new)):
+        for name, value in ((f"{side}_run", run.name), (f"{side}_commit", commit_of(run))):
+            if value:
+                SubElement(properties, "property", name=name, value=printable(value))
+    lost = set(comparison.lost_native)
+    for finding in comparison.findings:
+        outcome = "failure" if finding.id in lost else _outcome(finding, comparison.fail_on_inconclusive)
+        kind = "lost native instruction" if finding.id in lost and finding.verdict != "slower" else finding.verdict
+        measured = ", ".join(f"{name} {value}" for name, value in figures(finding).items())
+        _add_test(suite, finding.id, outcome, kind, "; ".join(filter(None, (measured, explanation(finding)))))
+    if not comparison.compared:
+        _add_test(
+            suite, "something was compared", "error", "nothing was compared", "no case could have been found slower"
+        )
+    summary = conclusion(comparison)
+    hardware = [f"the hardware differs: {each.key} {each.base} -> {each.new}" for each in comparison.hardware]
+    SubElement(suite, "system-out").text = "\n".join(map(printable, (summary.title, *summary.lines, *hardware)))
+    outcomes = Counter(child.tag for child in suite.iterfind("testcase/*"))
+    suite.set("tests", str(outcomes.total()))
+    suite.attrib.update({total: str(outcomes[tag]) for total, tag in TOTALS.items()})
+    return suite
+
+
+def _outcome(finding: Finding, fail_on_inconclusive: bool) -> str | None:
+    if finding.verdict == "slower":
+        return "failure"
+    if finding.verdict in ("broken", "missing") or (finding.verdict == "inconclusive" and fail_on_inconclusive):
+        return "error"
+    return None if finding.verdict in ("same", "faster") else "skipped"
+
+
+def _add_test(suite: Element, name: str, outcome: str | None, kind: str, detail: str) -> None:
+    """Some CI systems show only the message and others only the text, so both say it all."""
+    test = SubElement(suite, "testcase", classname=SUITE, name=printable(name))
+    message = printable(f"{kind}: {detail}" if detail else kind)
+    if outcome is None:
+        SubElement(test, "system-out").text = message
+    else:
+        SubElement(test, outcome, message=message).text = message

@@ -1,0 +1,131 @@
+"""An audit: first the instructions that the library misses, then a grid of operation × type for each setting."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from atomics.audit.cells import NOT_OFFERED, OPERATIONS
+from atomics.audit.remedies import is_missed
+from atomics.model import Measurement, Run
+from atomics.model.dtypes import DTYPES
+from atomics.model.targets import Target
+from atomics.report.blocks import Block, Lines, Table
+from atomics.report.grouping import grouped
+from atomics.report.units import counted
+
+NOT_OFFERED_MARK = "-"
+LEGEND = {
+    "native": "one atomic instruction",
+    "CAS!": "a compare-and-swap loop, though the hardware has an instruction",
+    "LOCK!": "a lock, though the hardware has an instruction",
+    "cas": "a compare-and-swap loop; the hardware has no such instruction",
+    "lock": "a lock; the hardware has no such instruction",
+    "plain": "not atomic",
+    "unknown": "could not be classified",
+    NOT_OFFERED_MARK: "not offered",
+}
+
+
+def is_audit(run: Run) -> bool:
+    return run.kind == "audit"
+
+
+def audit_blocks(run: Run) -> list[Block]:
+    unreached = Counter(each.reason for each in run.measurements if not _is_answered(each))
+    settings = grouped(filter(_is_answered, run.measurements), _setting)
+    blocks: list[Block] = [_heading(run)]
+    for setting, group in settings.items():
+        if missed := [each for each in group if is_missed(each)]:
+            blocks.append(
+                Lines(f"The hardware has it and the library misses it: {setting}", _misses(missed), "bold red")
+            )
+    if plain := sum(each.mechanism == "plain" for each in run.measurements):
+        cause = "these are safe on one thread only, which is all that a Serial-only Kokkos needs"
+        blocks.append(Lines(f"Not atomic: {counted(plain, 'case')}", [cause], "bold yellow"))
+    blocks += [_grid(setting, group) for setting, group in settings.items()]
+    if unreached:
+        blocks.append(Lines("Not audited", [f"{counted(count, 'case')}: {why}" for why, count in unreached.items()]))
+    marks = {_mark(each) for group in settings.values() for each in group}
+    key = [f"{mark}: {meaning}" for mark, meaning in LEGEND.items() if mark in marks]
+    return [
+        *blocks,
+        Lines("Key", [*key, "u: unsigned; ll: long long; c: complex; 24B: a struct; *op*: all three forms"]),
+    ]
+
+
+def _heading(run: Run) -> Lines:
+    library = str(run.settings.get("library", "a library"))
+    name = " ".join(filter(None, (library, run.environment.get(library.lower()))))
+    counts = Counter(each.mechanism or each.reason for each in filter(_is_answered, run.measurements))
+    missed = sum(map(is_missed, run.measurements))
+    compilers = dict.fromkeys(
+        run.environment[key] for key in ("cuda compiler", "host compiler") if key in run.environment
+    )
+    return Lines(
+        f"Audit of {name}: {missed:,} of {counted(len(run.measurements), 'case')} miss an instruction the hardware has",
+        [", ".join(f"{count:,} {what}" for what, count in counts.most_common()), *compilers],
+    )
+
+
+def _is_answered(measurement: Measurement) -> bool:
+    return measurement.status == "ok" or measurement.reason == NOT_OFFERED
+
+
+def _setting(measurement: Measurement) -> str:
+    arch, memory, order, scope = (_param(measurement, axis) for axis in ("arch", "memory", "order", "scope"))
+    return f"{arch}, {memory} memory, {order}, {scope} scope" if Target(arch).on_device else f"{arch}, {order}"
+
+
+def _misses(missed: list[Measurement]) -> list[str]:
+    """One line for the types that miss the same operations and share a remedy; additions first, as in the grid."""
+    by_type = grouped(missed, lambda each: (_param(each, "ctype"), " ".join(each.warnings)))
+    rows = [(ctype, _named(_param(each, "op") for each in group), remedy) for (ctype, remedy), group in by_type.items()]
+    return [
+        f"{', '.join(ctype for ctype, _, _ in group)} ({operations}): {remedy}"
+        for (operations, remedy), group in grouped(rows, lambda row: row[1:]).items()
+    ]
+
+
+def _named(operations: Iterable[str]) -> str:
+    """`*add*` stands for fetch_add, add_fetch and add."""
+    names = []
+    for action, forms in grouped(operations, _action).items():
+        names += [f"*{action}*"] if len(forms) == 3 else forms
+    return ", ".join(names)
+
+
+def _grid(setting: str, measurements: list[Measurement]) -> Table:
+    marks = {(_param(each, "op"), _param(each, "ctype")): _mark(each) for each in measurements}
+    operations, ctypes = (list(dict.fromkeys(names)) for names in zip(*marks, strict=True))
+    columns = _columns(ctypes, operations, marks)
+    cells = {
+        operation: tuple(marks.get((operation, ctype), "") for ctype in columns.values()) for operation in operations
+    }
+    absent = [operation for operation in operations if set(cells[operation]) <= {NOT_OFFERED_MARK, ""}]
+    alike = grouped((each for each in operations if each not in absent), lambda each: (_action(each), cells[each]))
+    rows = [[_named(group), *row] for (_, row), group in alike.items()]
+    return Table(setting, ["operation", *columns], rows, notes=[f"{NOT_OFFERED}: {_named(absent)}"] if absent else [])
+
+
+def _columns(ctypes: list[str], operations: list[str], marks: dict[tuple[str, str], str]) -> dict[str, str]:
+    """A type for each heading. The narrow integers share a column where they agree."""
+    columns = {}
+    for size, group in grouped(ctypes, lambda name: DTYPES[name].size if name in DTYPES else 0).items():
+        if size in (1, 2) and len({tuple(marks.get((op, ctype)) for op in operations) for ctype in group}) == 1:
+            columns[f"{8 * size}-bit"] = group[0]
+        else:
+            columns |= {DTYPES[name].short if name in DTYPES else name: name for name in group}
+    return dict(sorted(columns.items(), key=lambda column: ctypes.index(column[1])))
+
+
+def _action(name: str) -> str:
+    operation = OPERATIONS.get(name)
+    return operation.action if operation and operation.form != "view" else name
+
+
+def _mark(measurement: Measurement) -> str:
+    mechanism = measurement.mechanism or NOT_OFFERED_MARK
+    return f"{mechanism.upper()}!" if is_missed(measurement) else mechanism
+
+
+def _param(measurement: Measurement, axis: str) -> str:
+    return str(measurement.case.params.get(axis))

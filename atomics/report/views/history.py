@@ -1,0 +1,202 @@
+"""A history on standard output: the conclusion first, then the steps and what changed at each."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from math import log
+
+from atomics.analysis.history import History
+from atomics.analysis.history.series import LEAST_RUNS, Kind, Point, Series, Step
+from atomics.model import Run, Value
+from atomics.report.blocks import Block, Content, Lines, Table
+from atomics.report.formats import show
+from atomics.report.grouping import grouped
+from atomics.report.units import ABSENT, counted, duration, factor
+from atomics.report.views.comparisons import commit_of
+
+FEW = 16  # a list that needs no action is cut to this many rows
+SHORT_ID = 9
+TITLES: dict[Kind, str] = {
+    "slower": "Slower",
+    "faster": "Faster",
+    "hardware": "Other hardware (not a regression)",
+    "drift": "Moved with the machine (not a step)",
+}
+POINT_HEADERS = ("id", "index", "run", "commit", "commit_time", "dirty", "created", "seconds", "version", "mechanism")
+CSV_HEADERS = (*POINT_HEADERS, "disturbed", "judged", "level", "kind", "ratio", "evidence")
+
+
+def print_history(history: History, format: str, *, everything: bool = False) -> None:
+    rows = ([row.get(header) for header in CSV_HEADERS] for series in history.series for row in _rows(series))
+    blocks = partial(history_blocks, history, everything=everything)
+    show(Content(blocks, partial(_document, history), lambda: (CSV_HEADERS, rows)), format)
+
+
+def history_blocks(history: History, *, everything: bool = False) -> list[Block]:
+    """Without `everything`, long lists that need no action are cut."""
+    blocks: list[Block] = [_conclusion(history), *_step_tables(history, everything)]
+    if history.broken:
+        blocks.append(Lines("Broken in their last run", [f"{each.case.id}: {each.reason}" for each in history.broken]))
+    blocks += _changes(history, everything)
+    if steady := [each for each in history.series if each.judged and not each.steps]:
+        steady.sort(key=lambda each: -(each.least_step or 0))
+        rows = [[*_summary(each), factor(each.least_step)] for each in steady]
+        headers = ["case", "runs", "first", "last", "could hide"]
+        blocks.append(_cut(Table("No step", headers, rows, range(1, 5)), everything))
+    if rows := [_summary(each) for each in history.series if not each.judged]:
+        note = f"It takes {LEAST_RUNS} undisturbed runs of one workload version, two of them on the same hardware."
+        table = Table("Too few runs to judge", ["case", "runs", "first", "last"], rows, range(1, 4), [note])
+        blocks.append(_cut(table, everything))
+    if history.runs:
+        blocks.append(_runs(history, everything))
+    return blocks
+
+
+def run_label(run: Run) -> str:
+    """Its commit, or else its name."""
+    if run.commit:
+        return run.commit.id[:SHORT_ID] + ("-dirty" if run.commit.dirty else "")
+    return run.label or _file_name(run)
+
+
+def _file_name(run: Run) -> str:
+    return run.name.rpartition("/")[2]
+
+
+def _conclusion(history: History) -> Lines:
+    kinds = Counter(step.kind for series in history.series for step in series.steps)
+    unjudged = sum(not series.judged for series in history.series)
+    scope = f"{counted(len(history.series), 'case')} over {counted(len(history.runs), 'run')}"
+    if kinds:
+        tally = ", ".join(f"{kinds[kind]:,} {kind}" for kind in TITLES if kinds[kind])
+        title = f"{counted(kinds.total(), 'step')} in {scope}: {tally}"
+        return Lines(title, list(_notes(history)), "bold red" if kinds["slower"] else "bold")
+    if unjudged == len(history.series):
+        return Lines(f"Too few runs to judge: {scope}", list(_notes(history)), "bold yellow")
+    return Lines(f"No step was found in {scope}", list(_notes(history)), "bold green")
+
+
+def _notes(history: History) -> Iterator[str]:
+    runs, series = history.runs, history.series
+    if 0 < (unjudged := sum(not each.judged for each in series)) < len(series):
+        yield f"too few runs to judge {counted(unjudged, 'case')}"
+    if unknown := {run.commit.id for run in runs if run.commit and not history.is_known(run)}:
+        yield f"{counted(len(unknown), 'commit')} that git does not know here: placed by date"
+    undated = history.undated
+    if bare := sum(run.commit is None for run in runs) - sum(run.commit is None for run in undated):
+        yield f"{counted(bare, 'run')} without a commit: placed by the time of the run"
+    if undated:
+        yield f"{counted(len(undated), 'run')} without a date: placed last, in the order given"
+    if history.untimed:
+        yield f"left out {counted(len(history.untimed), 'file')} without timings, such as an audit"
+    if disturbed := sum(point.measurement.disturbed for each in series for point in each.points):
+        yield f"{counted(disturbed, 'point')} whose threads never ran together: shown, but not judged"
+    if any(each.steps for each in series) and sum(bool(run.controls) for run in runs) < 2:
+        yield "no control was measured, so a lasting drift of the machine looks like a step"
+
+
+def _step_tables(history: History, everything: bool) -> Iterator[Block]:
+    """One table for each place and explanation, the largest changes first."""
+    moves = [(series, step) for series in history.series for step in (*series.steps, *series.drift)]
+    moves.sort(key=lambda move: (move[0].points[move[1].index].position, -abs(log(move[1].ratio))))
+    for kind, title in TITLES.items():
+        for place, group in grouped((move for move in moves if move[1].kind == kind), lambda m: _place(*m)).items():
+            rows = [
+                [series.id, duration(step.before_seconds), duration(step.after_seconds), factor(step.ratio)]
+                for series, step in group
+            ]
+            notes = ["Only one run is at the new level: repeat it."] if any(s.runs == 1 for _, s in group) else []
+            table = Table(f"{title} {place}", ["case", "before", "after", "ratio"], rows, range(1, 4), notes)
+            yield _cut(table, everything or kind == "slower")
+
+
+def _place(series: Series, step: Step) -> str:
+    old, new = series.points[step.previous].run, series.points[step.index].run
+    name = _file_name if run_label(old) == run_label(new) else run_label
+    return f"from {name(old)} to {name(new)}: {'; '.join(step.evidence)}"
+
+
+def _changes(history: History, everything: bool) -> Iterator[Block]:
+    rows = [
+        [series.id, run_label(series.points[change.index].run), change.text]
+        for series in history.series
+        for change in series.changes
+        if not any(step.index == change.index and change.text in step.evidence for step in series.steps)
+    ]
+    if rows:
+        rows.sort(key=lambda row: not row[2].startswith("native"))
+        yield _cut(Table("Changed without a step", ["case", "at", "change"], rows), everything)
+
+
+def _summary(series: Series) -> list[str]:
+    return [series.id, f"{len(series.points):,}", *(duration(series.points[end].seconds) for end in (0, -1))]
+
+
+def _runs(history: History, everything: bool) -> Table:
+    rows = [
+        [run.name, run_label(run) if run.commit else ABSENT, (run.commit and run.commit.time) or ABSENT]
+        for run in history.runs
+    ]
+    shown = rows if everything else rows[-FEW:]
+    notes = [f"after {counted(len(rows) - FEW, 'earlier run')}; --all lists them"] if len(shown) < len(rows) else []
+    return Table("Runs, in order", ["run", "commit", "committed"], shown, notes=notes)
+
+
+def _cut(table: Table, everything: bool) -> Table:
+    if not everything and len(table.rows) > FEW:
+        table.notes.append(f"and {len(table.rows) - FEW:,} more; --all lists them")
+        del table.rows[FEW:]
+    return table
+
+
+def _document(history: History) -> dict[str, object]:
+    return {
+        "notes": list(_notes(history)),
+        "runs": [
+            {"run": run.name, "commit": commit_of(run), "known_to_git": history.is_known(run)} for run in history.runs
+        ],
+        "broken": [{"id": each.case.id, "reason": each.reason} for each in history.broken],
+        "series": [
+            {
+                "id": series.id,
+                "judged": series.judged,
+                "least_step": series.least_step,
+                "points": [_point(point) for point in series.points],
+                "steps": [_step(series, step) for step in series.steps],
+                "drift": [_step(series, step) for step in series.drift],
+                "changes": [vars(change) for change in series.changes],
+            }
+            for series in history.series
+        ],
+    }
+
+
+def _point(point: Point) -> dict[str, Value]:
+    commit, measurement = point.run.commit, point.measurement
+    return {
+        "commit": commit.id if commit else None,
+        "seconds": point.seconds,
+        "run": point.run.name,
+        "dirty": bool(commit and commit.dirty),
+        "version": measurement.case.version,
+        "mechanism": measurement.mechanism,
+        "disturbed": measurement.disturbed,
+    }
+
+
+def _step(series: Series, step: Step) -> dict[str, object]:
+    commit = series.points[step.index].run.commit
+    return {"index": step.index, "ratio": step.ratio, "commit": commit.id if commit else None, **vars(step)}
+
+
+def _rows(series: Series) -> Iterator[dict[str, Value]]:
+    steps = {step.index: step for step in (*series.steps, *series.drift)}
+    changes = {change.index: change.text for change in series.changes}
+    for index, point in enumerate(series.points):
+        run = point.run
+        row: dict[str, Value] = _point(point) | {"id": series.id, "index": index, "judged": index in series.levels}
+        row |= {"commit_time": run.commit.time if run.commit else None, "created": run.created}
+        row |= {"level": series.levels.get(index), "evidence": changes.get(index)}
+        if step := steps.get(index):
+            row |= {"kind": step.kind, "ratio": step.ratio, "evidence": "; ".join(step.evidence)}
+        yield row

@@ -1,0 +1,1 @@
+"""Kernel sources, read only to compile them."""

@@ -1,0 +1,1 @@
+"""Running compilers and disassemblers, the sources that ship for them, and the build cache."""
