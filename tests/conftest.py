@@ -1,10 +1,13 @@
 import json
+import os
 from dataclasses import dataclass
 
 import pytest
 from builders import run_atomics
 
 from atomics.backends.cuda import CudaBackend
+
+os.environ["ATOMICS_TRACEBACK"] = "1"  # so that a crash cannot pass for a refusal
 
 
 @dataclass

@@ -1,16 +1,20 @@
 """What differs between two sides besides their times."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
+from math import inf
 
 from atomics.codegen.normalise import LABEL, normalise
 from atomics.model import Code, Measurement
+from atomics.store.foreign import ROUTINE_COUNTER
 
 FACTS_NAMED = 3  # beside each case; the comparison lists them all once
 LONGEST_VALUE = 24
 CONTEXT_LINES = 3
+NOTABLE_COUNTER = 1.5
+OTHER_TIMES = {"batch/time/gpu/mean": "the batch time, in seconds,", "cpu_seconds": "the CPU time, in seconds,"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,23 @@ def differences(base: dict[str, str], new: dict[str, str]) -> list[Difference]:
 def lost_native(base: Measurement, new: Measurement) -> bool:
     """Code that could not be read is no proof of a loss."""
     return base.mechanism == "native" and new.mechanism in ("cas", "lock", "plain")
+
+
+def lost_atomicity(base: Measurement, new: Measurement) -> bool:
+    return base.mechanism in ("native", "cas", "lock") and new.mechanism == "plain"
+
+
+def moved_counters(base: Measurement, new: Measurement) -> Iterator[str]:
+    """The other figures that moved far, unless as a rate or a second clock of the time itself would."""
+    time = new.seconds / base.seconds if base.seconds and new.seconds else 1
+    for name, before in base.counters.items():
+        after = new.counters.get(name, before)
+        if after == before or (ROUTINE_COUNTER.match(name) and name not in OTHER_TIMES):
+            continue
+        ratio = after / before if before * after > 0 else inf
+        expected = (1, time, 1 / time) if name in OTHER_TIMES or not base.verified else (1,)
+        if all(max(ratio / each, each / ratio) >= NOTABLE_COUNTER for each in expected):
+            yield f"{OTHER_TIMES.get(name, name)} went from {before:.3g} to {after:.3g}"
 
 
 def code_evidence(base: Measurement, new: Measurement, environment: Sequence[Difference] = ()) -> list[str]:
@@ -71,11 +92,23 @@ def instruction_diff(base: Code, new: Code) -> str:
     before, after = ([line.written for line in normalise(code.isa, code.listing)] for code in (base, new))
     lines = ["--- base", "+++ new"]
     for hunk in SequenceMatcher(None, first, second, autojunk=False).get_grouped_opcodes(CONTEXT_LINES):
-        lines.append(f"@@ -{_span(hunk[0][1], hunk[-1][2])} +{_span(hunk[0][3], hunk[-1][4])} @@")
-        for change, start, end, new_start, new_end in hunk:
-            lines += [(" " if change == "equal" else "-") + line for line in before[start:end]]
-            lines += [f"+{line}" for line in after[new_start:new_end] if change != "equal"]
+        lines += _hunk(hunk, before, after)
     return "\n".join(lines)
+
+
+def _hunk(changes: Sequence[tuple[str, int, int, int, int]], before: list[str], after: list[str]) -> Iterator[str]:
+    """Context is only what both sides hold to the letter. A renamed line between changes is shown from each side."""
+    real = [change for change in changes if change[0] != "equal"]
+    (_, start, _, new_start, _), (_, _, end, _, new_end) = real[0], real[-1]
+    while start > changes[0][1] and before[start - 1] == after[new_start - 1]:
+        start, new_start = start - 1, new_start - 1
+    while end < changes[-1][2] and before[end] == after[new_end]:
+        end, new_end = end + 1, new_end + 1
+    old, new = before[start:end], after[new_start:new_end]
+    yield f"@@ -{_span(start, end)} +{_span(new_start, new_end)} @@"
+    for change, first, last, new_first, new_last in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        yield from ((" " if change == "equal" else "-") + line for line in old[first:last])
+        yield from (f"+{line}" for line in new[new_first:new_last] if change != "equal")
 
 
 def _span(start: int, end: int) -> str:

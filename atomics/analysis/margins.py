@@ -1,7 +1,7 @@
 """The change that does not count, as a fraction."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from math import inf
@@ -13,6 +13,7 @@ from atomics.errors import UserError
 DEFAULT_MARGIN = 0.05
 # The least round figure at which no two processes of a recorded H200 or 16-core Xeon differed; docs/comparing.md.
 ONE_PROCESS_MARGIN = 0.5
+LARGE = 3.0  # from this ratio on, no drift, disturbance, placement or noise lets a slowdown pass
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Margins:
 
     everywhere: float | None = None
     by_pattern: Mapping[str, float] = field(default_factory=dict)
+    ignored: Sequence[str] = ()  # tables of pyproject.toml that look meant for us
 
     @classmethod
     def chosen(cls, threshold: float | None, folder: Path) -> Self:
@@ -29,29 +31,45 @@ class Margins:
             return cls(_fraction(threshold, "--threshold"))
         files = (parent / "pyproject.toml" for parent in (folder, *folder.parents))
         path = next((file for file in files if file.is_file()), None)
-        return cls(None, _configured(path) if path else {})
+        return cls(None, *_configured(path)) if path else cls()
 
     def of(self, case_id: str) -> float | None:
         """None leaves it to the default. Only `*` is a wildcard, since ids hold brackets; the longest pattern wins."""
-        matching = [
-            pattern
-            for pattern in self.by_pattern
-            if fnmatchcase(case_id, pattern.replace("[", "[[]").replace("?", "[?]"))
-        ]
+        matching = [pattern for pattern in self.by_pattern if _matches(case_id, pattern)]
         return self.by_pattern[max(matching, key=len)] if matching else self.everywhere
 
+    def is_large(self, case_id: str, ratio: float) -> bool:
+        """Whether a slowdown is too large for any excuse. A margin that was asked for still holds."""
+        return ratio >= LARGE and ratio > 1 + (self.of(case_id) or 0)
 
-def _configured(path: Path) -> dict[str, float]:
+    def mistakes(self, case_ids: Iterable[str]) -> list[str]:
+        """Settings that have no effect on these cases."""
+        ids = list(case_ids)
+        idle = [f'"{pattern}"' for pattern in self.by_pattern if not any(_matches(each, pattern) for each in ids)]
+        lines = [f"pyproject.toml: no case matches the margin for {', '.join(idle)}"] if idle else []
+        return lines + [
+            f"pyproject.toml: [{table}] is not read; write [tool.atomics.margins]" for table in self.ignored
+        ]
+
+
+def _matches(case_id: str, pattern: str) -> bool:
+    return fnmatchcase(case_id, pattern.replace("[", "[[]").replace("?", "[?]"))
+
+
+def _configured(path: Path) -> tuple[dict[str, float], list[str]]:
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         raise UserError(f"{path}: cannot read the margins: {error}") from error
+    tools = table["tool"] if isinstance(table.get("tool"), dict) else {}
+    ignored = [f"tool.{name}" for name in tools if name != "atomics" and name.lower().startswith("atomic")]
+    ignored += [name for name in table if name.lower().startswith("atomic")]
     for key in ("tool", "atomics", "margins"):
         if key == "margins" and (unknown := table.keys() - {key}):
             raise UserError(f"{path}: [tool.atomics] has no setting {min(unknown)}, only the table margins")
         if not isinstance(table := table.get(key, {}), dict):
             raise UserError(f'{path}: [tool.atomics.margins] must be a table of "pattern" = percent')
-    return {pattern: _fraction(percent, f'{path}: margin "{pattern}" =') for pattern, percent in table.items()}
+    return {name: _fraction(percent, f'{path}: margin "{name}" =') for name, percent in table.items()}, ignored
 
 
 def _fraction(percent: object, source: str) -> float:

@@ -42,7 +42,10 @@ def judge_study(study: Study, run: Run) -> Outcome:
     for pair in pairs:
         finding = pair.finding
         # The environment is one and the same, and the next steps are a gate's.
-        finding.evidence = [line for line in finding.evidence if "environment" not in line]
+        finding.evidence = [
+            line for line in finding.evidence if "environment" not in line and line not in finding.moved
+        ]
+        finding.evidence += dict.fromkeys(pair.fixed.warnings + pair.broken.warnings)
         finding.evidence += study.evidence(pair)
         finding.next_step = None
     return Outcome(study, run, comparison, pairs)

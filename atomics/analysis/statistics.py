@@ -21,6 +21,7 @@ class Estimate:
     error: float  # standard
     freedom: int  # none with one process a side
     processes: int  # of the side that has fewer
+    base: float = 0  # the logarithm of the base time that the shift starts from
 
     @property
     def ratio(self) -> float:
@@ -42,13 +43,15 @@ def independent(base: Sequence[float], new: Sequence[float]) -> Estimate:
     )
     freedom = base_kept + new_kept - 2
     error = sqrt((base_squares + new_squares) / max(freedom, 1) * (1 / base_kept + 1 / new_kept))
-    return Estimate(new_mean - base_mean, error, freedom, min(len(base), len(new)))
+    return Estimate(new_mean - base_mean, error, freedom, min(len(base), len(new)), base_mean)
 
 
 def paired(base: Sequence[float], new: Sequence[float]) -> Estimate:
     """For processes that took turns: whatever moved both of a pair cancels."""
-    mean, squares, kept = _trimmed([log(second) - log(first) for first, second in zip(base, new, strict=True)])
-    return Estimate(mean, sqrt(squares / (kept * max(kept - 1, 1))), kept - 1, len(base))
+    pairs = sorted((log(second) - log(first), log(first)) for first, second in zip(base, new, strict=True))
+    mean, squares, kept = _trimmed([shift for shift, _ in pairs])
+    start = fmean(first for _, first in pairs[(len(pairs) - kept) // 2 :][:kept])
+    return Estimate(mean, sqrt(squares / (kept * max(kept - 1, 1))), kept - 1, len(base), start)
 
 
 def stratified(strata: Sequence[tuple[Sequence[float], Sequence[float]]]) -> Estimate:
@@ -60,7 +63,8 @@ def stratified(strata: Sequence[tuple[Sequence[float], Sequence[float]]]) -> Est
     freedom = sum(len(cell) - 1 for cell in cells)
     variance = sum((value - fmean(cell)) ** 2 for cell in cells for value in cell) / max(freedom, 1)
     processes = min(sum(len(stratum[side]) for stratum in strata) for side in (0, 1))
-    return Estimate(fmean(shifts, weights), sqrt(variance / sum(weights)), freedom, processes)
+    start = fmean([fmean(base) for base, new in logs if base and new], weights)
+    return Estimate(fmean(shifts, weights), sqrt(variance / sum(weights)), freedom, processes, start)
 
 
 def _trimmed(values: list[float]) -> tuple[float, float, int]:

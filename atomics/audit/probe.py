@@ -106,6 +106,8 @@ class Probe:
         return output if done.returncode else None
 
     def _collect(self, cells: list[Cell]) -> None:
+        if not (self.folder / "probe.out").is_file():
+            raise UserError(f"--compiler {self.toolchain.program[0]}: it wrote no output; full log: {self._log}")
         functions = self.toolchain.functions(self.folder / "probe.out")
         if not self.toolchain.gpu:
             self.result.isa = next((isa for isa in ("x86_64", "aarch64") if f"probe_isa_{isa}" in functions), "other")

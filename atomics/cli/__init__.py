@@ -1,11 +1,14 @@
 """The `atomics` command: one thin module a subcommand. Each imports what is heavy only when it runs."""
 
+import os
 import sys
+import traceback
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
+from atomics.cli.streams import guard_streams
 from atomics.errors import UserError
 
 COMMANDS = ("run", "list", "show", "compare", "ab", "audit", "study", "plot", "report", "nodes", "history", "doctor")
@@ -37,17 +40,31 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
-    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # keeps a log's two streams in order
+    """Python's own exit code for any failure is 1, which here means slower. So none is left to it."""
+    output = guard_streams()
     try:
         status = application()(args=sys.argv[1:] or ["--help"], prog_name="atomics", standalone_mode=False)
     except UserError as error:
         status = _refuse(str(error))
+    except KeyboardInterrupt:
+        status = 130
     except Exception as error:
         # Newer typer bundles its own click, so usage errors have no one class to catch across versions.
-        if not hasattr(error, "format_message"):
-            raise
-        status = _refuse(error.format_message())
+        status = _refuse(error.format_message()) if hasattr(error, "format_message") else _crashed(error)
+    sys.stdout.flush()
+    if output.error and not isinstance(output.error, BrokenPipeError):
+        unwritten = _refuse(f"cannot write to standard output: {output.error.strerror}")
+        status = status or unwritten
     sys.exit(status or 0)
+
+
+def _crashed(error: Exception) -> int:
+    if os.environ.get("ATOMICS_TRACEBACK"):
+        traceback.print_exception(error)
+    if isinstance(error, OSError):
+        return _refuse(": ".join(map(str, filter(None, (error.filename, error.strerror or error)))))
+    _refuse(f"internal error, {type(error).__name__}: {error}; set ATOMICS_TRACEBACK=1 to see where")
+    return 3
 
 
 def _refuse(cause: str) -> int:

@@ -1,7 +1,5 @@
 """`atomics ab`."""
 
-import sys
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +9,7 @@ import typer
 from atomics.analysis.margins import Margins
 from atomics.cli import selection as choosing
 from atomics.cli.judging import AllOption, DiffOption, JunitOption, StrictOption, ThresholdOption, check_junit, conclude
+from atomics.cli.keeping import cut_short, keep, warn_of_load
 from atomics.cli.options import DEFAULT_RESULTS, Format, FormatOption, ResultsOption
 from atomics.cli.progress import interrupt_on_termination, showing_progress
 from atomics.errors import UserError
@@ -59,12 +58,13 @@ def command(
 ) -> int:
     """Measure two sides in turns, then judge B against A. The exit codes are those of `compare`."""
     from atomics.analysis.compare import compare
+    from atomics.report.formats.junit import write_junit
     from atomics.runner.turns import FIRST_PAIRS, in_turns
     from atomics.store.saving import Destination
 
     margins = Margins.chosen(threshold, Path.cwd())
     check_junit(junit)
-    destinations = [Destination(results, f"{save}-{side}") for side in "ab"] if save else []
+    destinations = [Destination(results, f"{save}-{side}") for side in "ab"] if save is not None else []
     for destination in destinations:
         destination.check()
     shared = Setup(Selection(files or [], keyword, axes or [], profile.value, device, kokkos), timeout)
@@ -76,22 +76,32 @@ def command(
         raise UserError("--a-kokkos and --b-kokkos: give both, or one and --kokkos")
 
     interrupt_on_termination()
-    interrupted = True
-    with in_turns(a, b, varied, apart=apart) as turns, suppress(KeyboardInterrupt), showing_progress(None) as progress:
-        turns.measure(processes or FIRST_PAIRS, budget, margins, progress)
-        interrupted = False
+    with in_turns(a, b, varied, apart=apart) as turns, showing_progress(None) as progress:
+        warn_of_load(turns.load)
+        interrupted = cut_short(lambda: turns.measure(processes or FIRST_PAIRS, budget, margins, progress))
+
     runs = turns.as_runs(partial=interrupted)
-    for destination, run in zip(destinations, runs, strict=False):
-        if any(each.samples for each in run.measurements):
-            print(f"saved {destination.save(run)}", file=sys.stderr)
+    timed = [pair for pair in zip(destinations, runs, strict=False) if any(m.samples for m in pair[1].measurements)]
+    saved = [keep(*pair) for pair in timed]
     comparison = compare(*runs, margins, fail_on_inconclusive=strict)
-    status = conclude(comparison, format, everything=everything, diff=diff, junit=junit)
+    if a == b:
+        comparison.notes.insert(0, "warning: no flag tells the sides apart, so this measures only the noise")
+    status = conclude(comparison, format, everything=everything, diff=diff, junit=None)
+    if failures := [kept.failure for kept in saved if kept.failure]:
+        raise UserError("; ".join(failures))
+    for kept in saved:
+        kept.report()
+    if junit:
+        write_junit(comparison, junit)
     return 130 if interrupted else status
 
 
 def _side(
     shared: Setup, name: str, python: str | None, env: list[str] | None, kokkos: str | None, axes: list[str] | None
 ) -> Setup:
+    for flag, value in (("python", python), ("kokkos", kokkos)):
+        if value is not None and not value.strip():
+            raise UserError(f"--{name}-{flag}: the value is empty, as that of an unset shell variable is")
     own = _assignments(f"--{name}-axis", axes)
     if twice := own.keys() & {axis.partition("=")[0] for axis in shared.selection.axes}:
         raise UserError(f"--{name}-axis {min(twice)}: it is also given to --axis")

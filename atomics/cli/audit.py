@@ -1,6 +1,5 @@
 """`atomics audit`."""
 
-import sys
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 import typer
 
 from atomics.audit.libraries import Adapter, adapters
+from atomics.cli.keeping import keep
 from atomics.cli.options import DEFAULT_RESULTS, Format, FormatOption, ResultsOption
 from atomics.cli.run import OutOption, SaveOption
 from atomics.errors import UserError
@@ -58,12 +58,12 @@ def command(
     run.label = save
     if flag:
         run.environment["flags"] = " ".join(flag)
-    saved = destination.save(run)
+    kept = keep(destination, run)
     if code:
         print_code(run, format)
     else:
         print_run(run, format, summary=True)
-    print(f"saved {saved}", file=sys.stderr)
+    kept.report()
 
 
 def _option(adapter: Adapter) -> Parameter:

@@ -28,8 +28,11 @@ def command(
     image: Annotated[ImageFormat, typer.Option(help="The kind of image.")] = ImageFormat.png,
     format: FormatOption = Format.table,
     results: ResultsOption = DEFAULT_RESULTS,
-) -> None:
-    """Follow each case over many runs, in commit order, and find its steps."""
+) -> int:
+    """Follow each case over many runs, in commit order, and find its steps.
+
+    Exits 3 if a case rose 3x or more and that could not be called a step.
+    """
 
     margins = Margins.chosen(threshold, Path.cwd())
     if not references and not results.is_dir():
@@ -49,6 +52,7 @@ def command(
         for path in save_history_charts(found, out, image):
             print(f"Saved {path}", file=sys.stderr)
     print_history(found, format, everything=everything)
+    return found.exit_code
 
 
 def _load(references: list[str], results: Path) -> list[Run]:
@@ -65,5 +69,5 @@ def _load(references: list[str], results: Path) -> list[Run]:
 def _expanded(reference: str) -> list[str]:
     from atomics.store.locate import result_files
 
-    files = result_files(Path(reference)) if os.path.isdir(reference) else [reference]  # noqa: PTH112  "" is no folder
+    files = result_files(Path(reference), below=True) if os.path.isdir(reference) else [reference]  # noqa: PTH112  "" is no folder
     return sorted(map(str, files), key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))

@@ -22,7 +22,7 @@ def command(
 ) -> int:
     """Name the nodes that differ from their peers, and the ranks that never reported.
 
-    Exits 3 if a case failed, a rank or a file is missing, or no timing had enough peers.
+    Exits 3 if a case failed, a rank or a file is missing, a node could not be judged, or one lies 3x from its peers.
     """
     from atomics.analysis.nodes import survey
     from atomics.report.views.nodes import print_survey

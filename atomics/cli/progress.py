@@ -30,5 +30,21 @@ def showing_progress(processes: int | None) -> Iterator[Callable[[int, float, st
 
 
 def interrupt_on_termination() -> None:
-    """A scheduler's time limit then keeps what was finished, as Ctrl-C does."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """A scheduler's time limit or a hang-up then keeps what was finished, as Ctrl-C does. Only the first one counts."""
+
+    def interrupt(*_: object) -> None:
+        hold_signals()
+        raise KeyboardInterrupt
+
+    _handle(interrupt)
+
+
+def hold_signals() -> None:
+    """From the end of measuring, so that nothing comes between it and the saved run."""
+    _handle(lambda *_: None)
+
+
+def _handle(handler: Callable[..., None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, handler)

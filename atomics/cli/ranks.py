@@ -4,7 +4,8 @@ import sys
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 
-from atomics.cli.progress import showing_progress
+from atomics.cli.keeping import cut_short, keep
+from atomics.cli.progress import interrupt_on_termination, showing_progress
 from atomics.errors import UserError
 from atomics.machine.launcher import Rank
 from atomics.model import Run
@@ -31,13 +32,16 @@ def run_as_rank(rank: Rank, setup: Setup, processes: int, destination: Destinati
         own.check()
         run = _measured(rank, board, setup, processes)
         run.label = own.label
-        path = own.save(run)  # even with nothing timed: that is what `atomics nodes` must hear of
+        kept = keep(own, run)  # even with nothing timed: that is what `atomics nodes` must hear of
         broken = [each for each in run.measurements if each.status in ("failed", "invalid")]
         if broken:
             complain(broken[0].case.id, f"{broken[0].case.id} {broken[0].status}: {broken[0].reason}")
         if rank.number == 0:
             print_run(run, format, summary=True)
-            saved = f"{'interrupted: ' if run.partial else ''}saved {path} (rank 0 of {rank.ranks}; each saves its own)"
+        if kept.failure:
+            raise UserError(kept.failure)
+        if rank.number == 0:
+            saved = f"{'interrupted: ' * run.partial}saved {kept.path} (rank 0 of {rank.ranks}; each saves its own)"
             print(f"{saved}\nnext: atomics nodes {own.folder}", file=sys.stderr)
         if not run.partial and all(each.status == "skipped" for each in run.measurements):
             reasons = dict.fromkeys(str(each.reason) for each in run.measurements)
@@ -48,6 +52,7 @@ def run_as_rank(rank: Rank, setup: Setup, processes: int, destination: Destinati
         status = 2
     finally:
         if status in (2, 3):
+            interrupt_on_termination()
             # mpirun kills every rank as soon as one exits with an error, and so can srun.
             with suppress(KeyboardInterrupt):
                 board.leave_last(patience=setup.timeout + 3 * HEARTBEAT_SECONDS)
@@ -59,24 +64,21 @@ def run_as_rank(rank: Rank, setup: Setup, processes: int, destination: Destinati
 def _measured(rank: Rank, board: Board, setup: Setup, processes: int) -> Run:
     if setup.selection.device is None:
         setup = replace(setup, selection=replace(setup.selection, device=device_of(rank)))
-    interrupted, looked = False, set()
+    looked = set()
     neighbourhood = Neighbourhood(rank, board)
     with Recording(setup, at_once=processes - 1) as recording:
         if "gpu" in recording.plan.hardware:
             neighbourhood.claim_gpu(setup.selection.device or 0)
-        try:
-            with showing_progress(processes) if rank.number == 0 else nullcontext() as show:
+        with showing_progress(processes) if rank.number == 0 else nullcontext() as show:
 
-                def progress(process: int, done: float, case_id: str) -> None:
-                    board.beat()
-                    if process not in looked:
-                        looked.add(process)
-                        neighbourhood.look()
-                    if show:
-                        show(process, done, case_id)
+            def progress(process: int, done: float, case_id: str) -> None:
+                board.beat()
+                if process not in looked:
+                    looked.add(process)
+                    neighbourhood.look()
+                if show:
+                    show(process, done, case_id)
 
-                take_samples(recording, processes, progress)
-        except KeyboardInterrupt:
-            interrupted = True
+            interrupted = cut_short(lambda: take_samples(recording, processes, progress))
         neighbourhood.look()
     return neighbourhood.marked(recording.as_run({"processes": processes} | rank.as_settings(), partial=interrupted))

@@ -22,6 +22,7 @@ def command(
     The last run is judged against the first, and three or more add their history. Exits 0 whatever the verdict.
     """
     from atomics.store.locate import load_run
+    from atomics.store.saving import replace_file
 
     margins = Margins.chosen(threshold, Path.cwd())
     runs = [load_run(reference, results) for reference in references]
@@ -32,7 +33,7 @@ def command(
         from atomics.report.page.contents import page_of
         from atomics.report.page.rendering import html
 
-        out.write_text(html(page_of(runs, margins)), encoding="utf-8")
+        replace_file(out, html(page_of(runs, margins)).encode())
     print(out)
 
 

@@ -1,13 +1,13 @@
 """`atomics run`."""
 
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from atomics.cli import selection as choosing
+from atomics.cli.keeping import cut_short, keep, warn_of_load
 from atomics.cli.options import DEFAULT_RESULTS, Format, FormatOption, ResultsOption
 from atomics.cli.progress import interrupt_on_termination, showing_progress
 from atomics.machine.launcher import current_rank
@@ -47,19 +47,22 @@ def command(
     if rank and rank.ranks > 1:
         return run_as_rank(rank, Setup(selection, timeout), processes, destination, format)
     destination.check()
-    interrupted = True
     with Recording(Setup(selection, timeout), at_once=processes - 1) as recording:
         recording.require_runnable()
-        with suppress(KeyboardInterrupt), showing_progress(processes) as progress:
-            take_samples(recording, processes, progress)
-            interrupted = False
+        warn_of_load(warned := recording.load)
+        with showing_progress(processes) as progress:
+            interrupted = cut_short(lambda: take_samples(recording, processes, progress))
 
+    warn_of_load(None if warned else recording.load)
     run = recording.as_run({"processes": processes, **(rank.as_settings() if rank else {})}, partial=interrupted)
     run.label = save
     statuses = {measurement.status for measurement in run.measurements}
-    note = f"saved {destination.save(run)}" if "ok" in statuses else "nothing was measured, so nothing was saved"
-    print_run(run, format, summary=True)
-    print(f"interrupted: {note}" if interrupted else note, file=sys.stderr)
+    kept, prefix = keep(destination, run) if "ok" in statuses else None, "interrupted: " * interrupted
+    print_run(run, format, summary=not kept or kept.path is not None)
+    if kept:
+        kept.report(prefix)
+    else:
+        print(f"{prefix}nothing was measured, so nothing was saved", file=sys.stderr)
     if interrupted:
         return 130
     return 3 if "ok" not in statuses or statuses & {"failed", "invalid"} else 0

@@ -1,5 +1,7 @@
 """The options that choose cases, shared by the commands that measure or list them."""
 
+import re
+import sys
 from enum import StrEnum
 from typing import Annotated
 
@@ -12,13 +14,27 @@ class ProfileName(StrEnum):
     full = "full"
 
 
+def _warn_of_thousands(axes: list[str] | None) -> list[str] | None:
+    """Tables print 16,384, and here that is two values. Lists of powers of two are the usual thing."""
+    for axis in axes or []:
+        found = re.fullmatch(r".*=(\d{1,3}),([1-9]\d\d)", axis)
+        if found and int(found[2]).bit_count() > 1 and int(found[2]) % 100:
+            print(f"warning: --axis {axis} is two values; for one, write {found[1]}{found[2]}", file=sys.stderr)
+    return axes
+
+
 FilesArgument = Annotated[
     list[str] | None, typer.Argument(metavar="[BENCH_FILE]...", help="Your own benches, instead of the suite's.")
 ]
 KeywordOption = Annotated[str, typer.Option("-k", metavar="EXPR", help="Only cases that match, as in pytest.")]
 AxisOption = Annotated[
     list[str] | None,
-    typer.Option("--axis", metavar="NAME=V1,V2", help="Replace an axis's values; leave out benches without it."),
+    typer.Option(
+        "--axis",
+        metavar="NAME=V1,V2",
+        callback=_warn_of_thousands,
+        help="Replace an axis's values; leave out benches without it.",
+    ),
 ]
 ProfileOption = Annotated[ProfileName, typer.Option("--profile", help="How many cases, processes and rounds.")]
 ProcessesOption = Annotated[

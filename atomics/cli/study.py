@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
+from atomics.cli.keeping import cut_short, keep, warn_of_load
 from atomics.cli.options import DEFAULT_RESULTS, Format, FormatOption, ResultsOption
-from atomics.cli.progress import showing_progress
+from atomics.cli.progress import interrupt_on_termination, showing_progress
 from atomics.cli.run import OutOption, SaveOption
 from atomics.cli.selection import AxisOption, DeviceOption, KeywordOption, KokkosOption, ProcessesOption, TimeoutOption
 from atomics.errors import UserError
@@ -54,13 +55,18 @@ def command(
 
     variables = study.matrix(matrix) if matrix and study.matrix else {}
     selection = Selection([str(own_benches() / study.bench)], keyword, axes or [], "full", device, kokkos)
+    interrupt_on_termination()
     with Recording(Setup(selection, timeout, variables=variables), at_once=processes - 1) as recording:
-        if recording.runnable():
-            with showing_progress(processes) as progress:
-                take_samples(recording, processes, progress)
-    run = recording.as_run({"processes": processes, "command": f"atomics study {name}"})
-    if destination and recording.runnable():
-        print(f"saved {destination.save(run)}", file=sys.stderr)
+        if kokkos and not any(each.case.params.get("backend") == "kokkos" for each in recording.plan.cases):
+            print(f"warning: --kokkos has no effect: no selected case of {name} uses Kokkos", file=sys.stderr)
+        warn_of_load(recording.load)
+        with showing_progress(processes) as progress:
+            interrupted = cut_short(lambda: take_samples(recording, processes, progress))
+
+    run = recording.as_run({"processes": processes, "command": f"atomics study {name}"}, partial=interrupted)
+    kept = keep(destination, run) if destination and any(each.samples for each in run.measurements) else None
     outcome = judge_study(study, run)
     print_outcome(outcome, format)
-    return outcome.exit_code
+    if kept:
+        kept.report()
+    return 130 if interrupted else outcome.exit_code

@@ -8,8 +8,10 @@ from atomics.errors import WrongResult
 from atomics.model import Case, Measurement, Sample
 
 LARGEST_STEP = 8  # cost per operation can grow with the work, so calibration never leaps
+FAR_SHORTER = 10  # than the target; where the cores lie can alone make a contended round six times shorter
 LEAST_OVERLAP = 0.9
 TRIES_PER_ROUND = 12
+MOST_SHRINKING = 32
 # A case whose timings are slow even at the least work takes fewer of them.
 CASE_SECONDS = 0.25
 LEAST_ROUNDS = 3
@@ -27,12 +29,16 @@ class _Round(NamedTuple):
 
 def calibrate(workload: Workload) -> int:
     """The work, the least times a power of two, for one timing to last about the workload's target."""
-    work = workload.least_work
-    _time(workload, work)  # loads the kernel and warms the caches
+    _time(workload, workload.least_work)  # loads the kernel and warms the caches
+    return _climb(workload, workload.least_work)
+
+
+def _climb(workload: Workload, work: int) -> int:
     while 2 * work <= workload.most_work:
-        seconds = _time(workload, work)
-        if workload.target_seconds / 2 < seconds < CASE_SECONDS / 10:
-            seconds = min(seconds, *(_time(workload, work) for _ in range(2)))  # a hiccup must not end the climb
+        seconds = _working_time(workload, work)
+        for _ in range(2 if seconds < CASE_SECONDS else 1):  # one slow trial must not end the climb
+            if seconds > workload.target_seconds / 2:
+                seconds = min(seconds, _working_time(workload, work))
         step = 1
         while step < LARGEST_STEP and 1.5 * step * seconds < workload.target_seconds:
             step *= 2
@@ -44,9 +50,29 @@ def calibrate(workload: Workload) -> int:
     return work
 
 
-def measure(case: Case, workload: Workload, rounds: int, work: int | None = None, process: int = 0) -> Measurement:
-    """Raises WrongResult at the first wrong round, so no timing of a wrong result is ever returned."""
+def _working_time(workload: Workload, work: int) -> float:
+    """Without the wait for a thread that had no core, which on a busy machine is in every trial."""
+    seconds = _time(workload, work)
+    return seconds * workload.overlap if workload.overlap is not None and seconds < CASE_SECONDS else seconds
+
+
+def measure(
+    case: Case, workload: Workload, rounds: int, work: int | None = None, process: int = 0, *, may_grow: bool = False
+) -> Measurement:
+    """Raises WrongResult at the first wrong round, so no timing of a wrong result is ever returned.
+
+    Rounds far shorter than planned are redone with more work: always if it was calibrated here, else if `may_grow`.
+    """
+    shortest = workload.target_seconds / (FAR_SHORTER if work else FAR_SHORTER / 2) * (may_grow or not work)
     work = min(work, workload.most_work) if work else calibrate(workload)
+    while True:
+        found = _measured(case, workload, rounds, work, process)
+        if found.samples[0].seconds * work * workload.threads >= shortest or 2 * work > workload.most_work:
+            return found
+        work = _climb(workload, 2 * work)
+
+
+def _measured(case: Case, workload: Workload, rounds: int, work: int, process: int) -> Measurement:
     warm_up = _verified_time(workload, work)
     affordable = int(CASE_SECONDS / warm_up)
     rounds = min(rounds, max(LEAST_ROUNDS, affordable))
@@ -54,12 +80,18 @@ def measure(case: Case, workload: Workload, rounds: int, work: int | None = None
 
     kept: list[_Round] = []
     dropped: list[_Round] = []
-    for _ in range(max(rounds, min(rounds * TRIES_PER_ROUND, 2 * affordable))):
-        seconds = fmean(_verified_time(workload, work) for _ in range(timings)) / (work * workload.threads)
+    spent, tried, running, overlapped = 0.0, work, 0.0, True
+    while len(kept) < rounds and len(dropped) < rounds * TRIES_PER_ROUND:
+        if len(kept + dropped) >= rounds and spent > 2 * CASE_SECONDS:
+            break
+        # Beside other work, threads hold their cores together only briefly. A shorter round can fit into that.
+        if dropped[1:] and not overlapped and tried // 2 >= max(workload.least_work, work // MOST_SHRINKING):
+            tried //= 2 if running > workload.target_seconds / 4 else 1
+        elapsed = fmean(_verified_time(workload, tried) for _ in range(timings))
+        spent, running = spent + timings * elapsed, elapsed * (workload.overlap or 1)
+        seconds = elapsed / (tried * workload.threads)
         overlapped = workload.overlap is None or workload.overlap >= LEAST_OVERLAP
         (kept if overlapped else dropped).append(_Round(_rounded(seconds), workload.overlap, workload.distance))
-        if len(kept) == rounds:
-            break
     chosen = kept or sorted(dropped, key=lambda each: each.overlap or 0)[-LEAST_ROUNDS:]
     overlap = min((round(each.overlap, 2) for each in chosen if each.overlap is not None), default=None)
     distances = [each.distance for each in chosen if each.distance]
@@ -71,7 +103,7 @@ def measure(case: Case, workload: Workload, rounds: int, work: int | None = None
         verified=True,
         work=work,
         controls=list(workload.controls),
-        counters=workload.counters(work),
+        counters=workload.counters(tried),
         warnings=[*workload.warnings, *([TOO_FAST] if chosen[0].seconds * workload.threads < LEAST_SECONDS else [])],
     )
 

@@ -92,7 +92,10 @@ class Suite:
                     raise Unsupported(reason)
                 subject = subject.prepare(self.backend(subject.backend))
             with closing(subject), self._observed(case, subject):
-                measurement = sampling.measure(case, subject, rounds, self.request.work, self.request.process)
+                asked = self.request
+                measurement = sampling.measure(
+                    case, subject, rounds, asked.work, asked.process, may_grow=asked.may_grow
+                )
         except Unsupported as reason:
             pytest.skip(str(reason))
         self.measurements[case.id] = measurement
@@ -178,7 +181,11 @@ def _is_swept(item: pytest.Item) -> bool:
 
 
 def _one_line(error: BaseException | None) -> str:
+    if isinstance(error, pytest.FixtureLookupError):
+        return f"there is no fixture named {error.argname}"
     kind = "wrong result" if isinstance(error, WrongResult) else type(error).__name__
-    lines = re.sub(r"\x1b\[[\d;]*m", "", str(error)).strip().splitlines()
-    cause = next((line for line in lines if not line.startswith("Failed in nopython mode")), "")  # Numba's preamble
-    return f"{kind}: {cause}"[:300].removesuffix(": ")
+    text = re.sub(r"\x1b\[[\d;]*m|Failed in nopython mode.*", "", str(error)).strip()
+    # Numba gives the call that it could not type, and then its place, far below the first line.
+    call, place = re.search(r"^ *>>> (.*)", text, re.M), re.search(r'^File "(?:.*/)?(.*)", line (\d+)', text, re.M)
+    cause = " ".join([text.partition("\n")[0][:300], *([call[1][:300]] if call else [])])
+    return f"{kind}: {cause}".removesuffix(": ") + (f" at {place[1]}:{place[2]}" if place else "")

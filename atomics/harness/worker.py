@@ -13,7 +13,7 @@ from importlib import import_module
 from io import StringIO
 from pathlib import Path
 from queue import SimpleQueue
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 import pytest
@@ -33,9 +33,20 @@ NO_FIXTURE = "the test asks for neither the measure nor the benchmark fixture"
 class Server:
     """A pytest plugin that runs the tests which the runner asks for, in place of pytest's own loop."""
 
-    def __init__(self, inbox: SimpleQueue[bytes], outbox: BinaryIO) -> None:
-        self._inbox, self._outbox = inbox, outbox
+    def __init__(self, inbox: SimpleQueue[bytes], outbox: BinaryIO, import_seconds: float | None = None) -> None:
+        self._inbox, self._outbox, self._import_seconds = inbox, outbox, import_seconds
         self._refusal: str | None = None
+
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        if isinstance(collector, pytest.Module):  # the signal's default action also ends a hang outside Python
+            signal.setitimer(signal.ITIMER_REAL, self._import_seconds or 0)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self) -> None:
+        """The file is imported. What follows may compile for minutes."""
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+    pytest_collectreport = pytest_pycollect_makeitem
 
     def pytest_exception_interact(self, node: pytest.Item, call: pytest.CallInfo[None]) -> None:
         if call.when == "collect" and call.excinfo:
@@ -61,7 +72,7 @@ class Server:
         if self._refusal:
             self._send(Plan(refusal=self._refusal))
             return True
-        others = [Measurement(case_of(item), "skipped", NO_FIXTURE) for item in session.items if item not in benches]
+        others = [_no_bench(item) for item in session.items if item not in benches]
         self._send(Plan([*map(_planned, benches), *others], *suite.facts()))
         while request := msgspec.json.decode(self._inbox.get(), type=Request | None):
             suite.request, used = request, suite.backends_used
@@ -83,6 +94,14 @@ def _planned(item: pytest.Item) -> Measurement:
     if skip := item.get_closest_marker("skip"):
         return Measurement(case_of(item), "skipped", skip.kwargs.get("reason") or next(iter(skip.args), "skipped"))
     return Measurement(case_of(item))
+
+
+def _no_bench(item: Any) -> Measurement:
+    """A misspelt fixture is an error, as it is in pytest."""
+    known = {"request", *item._fixtureinfo.name2fixturedefs} if isinstance(item, pytest.Function) else None
+    if known and (unknown := [name for name in item.fixturenames if name not in known]):
+        return Measurement(case_of(item), "failed", f"there is no fixture named {unknown[0]}")
+    return Measurement(case_of(item), "skipped", NO_FIXTURE)
 
 
 def _pytest_arguments(selection: Selection) -> list[str]:
@@ -131,7 +150,8 @@ def main() -> None:
         capture = "sys"  # what the tool prints, and nothing of pytest's, goes to the log that the runner passes on
     selection = msgspec.json.decode(inbox.get(), type=Selection)
     with os.fdopen(writing, "wb") as outbox, redirect_stdout(StringIO() if capture == "sys" else sys.stdout):
-        pytest.main([f"--capture={capture}", *_pytest_arguments(selection)], plugins=[plugin, Server(inbox, outbox)])
+        server = Server(inbox, outbox, selection.import_seconds)
+        pytest.main([f"--capture={capture}", *_pytest_arguments(selection)], plugins=[plugin, server])
 
 
 if __name__ == "__main__":

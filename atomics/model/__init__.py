@@ -1,7 +1,7 @@
 """The core types. No I/O."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import Literal
 
@@ -24,6 +24,17 @@ class Case:
     family: str
     params: Params = field(default_factory=dict)
     version: int = 1  # of the workload: different versions are never compared
+    # Of another tool's case, and not stored: what its time is the time of. Different figures are never compared.
+    figure: str | None = field(default=None, compare=False)
+    line: str | None = field(default=None, compare=False)  # what tells it from its namesakes; it ends the id
+
+    @property
+    def plain_id(self) -> str:
+        return self.id.removesuffix(f" [{self.line}]") if self.line else self.id
+
+    def in_line(self, line: str) -> "Case":
+        """For one of several cases that share a name and are not repeats of each other."""
+        return replace(self, id=f"{self.id} [{line}]", line=line) if line else self
 
 
 Measure = Callable[[Case], None]  # the `measure` fixture
@@ -67,6 +78,7 @@ class Measurement:
     controls: list[str] = field(default_factory=list)  # the keys of `Run.controls` that bear on this case
     counters: dict[str, float] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    conversions: dict[str, float] = field(default_factory=dict)  # its time's factor to other figures. Not stored.
 
     @property
     def usable(self) -> list[Sample]:
@@ -138,6 +150,10 @@ class Finding:
     evidence: list[str] = field(default_factory=list)
     next_step: str | None = None
     margin: float | None = None  # the change that did not count, as a fraction
+    judged: bool = False  # it could have been called slower; if not, the evidence says why
+    could_hide: float | None = None  # of an inconclusive case: the largest ratio that is not ruled out
+    suspect: bool = False  # a large change that was only excused, or code that can no longer be read
+    moved: list[str] = field(default_factory=list)  # its other figures that changed; they are in the evidence too
 
 
 @dataclass(frozen=True)

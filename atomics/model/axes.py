@@ -1,5 +1,6 @@
 """Families of cases, their axes, and the sweeps that a bench file asks for."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -128,6 +129,8 @@ def parse_overrides(texts: list[str]) -> dict[str, list[str]]:
         name, equals, values = text.partition("=")
         if not (name.strip() and equals and values.strip()):
             raise UserError(f"--axis {text}: expected NAME=V1,V2")
+        if re.search(r"\d,0\d\d(,|$)", values):
+            raise UserError(f"--axis {text}: commas separate values; write a number without them, such as 1024")
         overrides.setdefault(name.strip(), []).extend(value.strip() for value in values.split(","))
     return overrides
 

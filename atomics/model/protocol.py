@@ -38,6 +38,7 @@ class Selection:
     profile: str = "default"
     device: int | None = None
     kokkos: str | None = None  # a prefix
+    import_seconds: float | None = None  # for each bench file; then SIGALRM ends the worker
 
     def as_command(self) -> str:
         """The command that selects the same again, without this machine's paths."""
@@ -65,6 +66,7 @@ class Request:
     process: int
     work: int | None = None  # None leaves it to calibration
     controlled: bool = True  # measure the controls too
+    may_grow: bool = False  # the work, if it proves far too little
 
 
 @dataclass(frozen=True)

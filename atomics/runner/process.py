@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import msgspec
@@ -21,6 +21,7 @@ Message = TypeVar("Message", Plan, Reply)
 
 PLAN_SECONDS = 1800  # planning may compile
 EXIT_SECONDS = 10
+LEAST_IMPORT_SECONDS = 10  # Numba alone takes a few on a cold file system
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,9 @@ class Worker:
     """It starts at once, imports `preload` besides its own modules, and then waits to be asked for a plan."""
 
     def __init__(self, setup: Setup, preload: Sequence[str] = ()) -> None:
-        self._selection, self._timeout = setup.selection, setup.timeout
+        self._timeout = setup.timeout
+        limit = max(setup.timeout, LEAST_IMPORT_SECONDS) if setup.selection.files else None
+        self._selection = replace(setup.selection, import_seconds=limit)
         self._tool = tool_setting({**os.environ, **setup.variables})
         self._measured = False
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -135,6 +138,8 @@ class Worker:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(EXIT_SECONDS)
         status = self._process.returncode or 0
+        if status == -signal.SIGALRM and (limit := self._selection.import_seconds):
+            return f"importing {' or '.join(self._selection.files)} timed out after {limit:g} s; see --timeout"
         if status < 0:
             return f"the worker crashed: {signal.strsignal(-status)}"
         lines = self._printed().strip().splitlines()

@@ -9,7 +9,7 @@ from types import TracebackType
 from typing import Self
 
 from atomics.errors import UserError
-from atomics.machine import cpu, software
+from atomics.machine import cpu, noise, software
 from atomics.model import INTERRUPTED, Measurement, Params, Run, Sample
 from atomics.model.protocol import Request
 from atomics.runner.process import Setup, Worker, WorkerLost
@@ -30,11 +30,15 @@ class Recording:
                 raise UserError(f"{file}: no such bench file")
             if Path(file).is_file() and Path(file).suffix != ".py":
                 raise UserError(f"{file}: a bench file is Python, and its name ends in .py")
+        if setup.selection.kokkos is not None and not setup.selection.kokkos.strip():
+            raise UserError("--kokkos: the value is empty, as that of an unset shell variable is")
         self.setup, self._controlled = setup, controlled
         self._controls: dict[str, dict[int, Sample]] = defaultdict(dict)
         self._worker: Worker | None = None
         self._at_once = max(1, min(at_once, MOST_AT_ONCE, len(cpu.allowed_cores())))
         self._waiting: list[Worker] = []
+        self._load = noise.Load()  # before any worker adds to it
+        self.load = self._load.at_start
         self._created = datetime.now(UTC).isoformat(timespec="seconds")
 
     def __enter__(self) -> Self:
@@ -57,9 +61,20 @@ class Recording:
         self.end_process()
         for worker in self._waiting:
             worker.kill()
+        if self._controlled:  # in `ab`, the other side's workers may still be running
+            self.load = self._load.so_far() or self.load
 
     def runnable(self) -> list[str]:
         return [case_id for case_id, found in self.measurements.items() if found.status == "ok"]
+
+    def lacking(self, processes: int) -> list[str]:
+        """The cases that lost samples, or whose threads seldom ran together."""
+        cases = (self.measurements[case_id] for case_id in self.runnable())
+        return [
+            each.case.id
+            for each in cases
+            if each.disturbed or len(each.samples) < processes or 2 * len(each.usable) < processes
+        ]
 
     def require_runnable(self) -> None:
         if not self.runnable():
@@ -69,8 +84,9 @@ class Recording:
     def measure(self, case_id: str, process: int) -> None:
         """Add to one process's sample. Every process does the work that the first one calibrated."""
         known = self.measurements[case_id]
+        request = Request(case_id, process, known.work, self._controlled, may_grow=self._controlled)  # `ab` sets work
         try:
-            reply = self._running_worker().measure(Request(case_id, process, known.work, self._controlled))
+            reply = self._running_worker().measure(request)
         except WorkerLost as lost:
             self._worker = None
             self.measurements[case_id] = Measurement(known.case, "failed", str(lost))
@@ -101,11 +117,12 @@ class Recording:
                 return Measurement(found.case, "skipped", INTERRUPTED)
             return replace(found, warnings=[*found.warnings, DISTURBED]) if found.disturbed else found
 
+        busy = {"load": self.load} if self.load else {}
         return Run(
             [finished(found) for found in self.measurements.values()],
             self.plan.hardware,
             self.plan.environment,
-            {"profile": self.setup.selection.profile, "command": self.setup.selection.as_command(), **settings},
+            {"profile": self.setup.selection.profile, "command": self.setup.selection.as_command(), **busy, **settings},
             {key: list(samples.values()) for key, samples in self._controls.items()},
             commit=software.commit(),
             created=self._created,
@@ -133,8 +150,9 @@ def _merged(known: Measurement, new: Measurement) -> Measurement:
     if new.status != "ok":
         return new
     warnings = list(dict.fromkeys(known.warnings + new.warnings))
-    samples = known.samples + new.samples
-    if known.samples and known.samples[-1].process == new.samples[0].process:
+    grew = known.work and new.work and new.work > known.work  # the earlier rounds were too short to count
+    samples = new.samples if grew else known.samples + new.samples
+    if samples[1:] and samples[-2].process == samples[-1].process:
         samples[-2:] = [_one_sample(*samples[-2:])]
     return replace(new, samples=samples, warnings=warnings)
 

@@ -51,7 +51,7 @@ class Turns:
         self._sides, self._apart = (a, b), apart
         self._settings: Params = {"pairing": uuid4().hex, "looks": LOOKS}
         self._random = random.Random()
-        self._processes = 0
+        self._processes, self.load = 0, a.load
         first, second = (_by_job(side, varied) for side in self._sides)
         twins = [(first[job], second[job]) for job in first if job in second]
         self._twins = {joint_id(*twin): twin for twin in twins}

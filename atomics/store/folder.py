@@ -1,20 +1,32 @@
 """A folder of files as one run, each file one process."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 
 from atomics.model import Measurement, Run, Sample
 from atomics.store.records import median_counters
 
+UNLIKE_REPEATS = 2  # times this far apart, in files of different names, are taken for different programs
+
+Part = tuple[Run, Measurement]
+
 
 def as_one_run(runs: list[Run], name: str) -> Run:
-    cases: dict[str, list[Measurement]] = defaultdict(list)
+    """Files are repeats of a case only where all that they record of it agrees. The others stay cases of their own."""
+    found: dict[str, list[Part]] = defaultdict(list)
     controls: dict[str, list[Sample]] = defaultdict(list)
     for process, run in enumerate(runs):
-        for measurement in run.measurements:
-            cases[measurement.case.id].append(replace(measurement, samples=_as_process(measurement.usable, process)))
+        for each in run.measurements:
+            found[each.case.id].append((run, replace(each, samples=_as_process(each.usable, process))))
         for key, samples in run.controls.items():
             controls[key] += _as_process(samples, process)
+    cases: dict[str, list[Measurement]] = defaultdict(list)
+    for parts in found.values():
+        for line, (_, each) in zip(_lines(parts), parts, strict=True):
+            each.case = each.case.in_line(line)
+            cases[each.case.id].append(each)
     first = runs[0]
     return replace(
         first,
@@ -28,6 +40,40 @@ def as_one_run(runs: list[Run], name: str) -> Run:
         name=name,
         label=None,
     )
+
+
+def recorded_facts(run: Run, measurement: Measurement) -> dict[str, str]:
+    """What a file says of how one of its cases was measured, its hardware aside."""
+    facts = {**run.environment, "program": run.settings.get("program"), "figure": measurement.case.figure}
+    return {key: str(value) for key, value in facts.items() if value}
+
+
+def file_stem(run: Run) -> str:
+    """Its file's name without the numbers and dates that count repeats."""
+    return re.sub(r"[\W\d_]+", " ", Path(run.name).stem).strip()
+
+
+def _lines(parts: list[Part]) -> list[str]:
+    """For each part, the facts that set it apart from some other."""
+    if len(parts) == 1:
+        return [""]
+    facts = [
+        {**run.hardware, **recorded_facts(run, each), **{axis: str(value) for axis, value in each.case.params.items()}}
+        for run, each in parts
+    ]
+    times = [each.seconds for _, each in parts if each.seconds]
+    # Two programs can hold a benchmark of one name, and record nothing else that differs.
+    if parts[0][0].kind == "foreign" and times and max(times) > UNLIKE_REPEATS * min(times):
+        facts = [own | {"file": file_stem(run)} for own, (run, _) in zip(facts, parts, strict=True)]
+    lines = [""] * len(parts)
+    for key in dict.fromkeys(key for own in facts for key in own):
+        values = [own.get(key) for own in facts]
+        told = {(line, value) for line, value in zip(lines, values, strict=True) if value}
+        if len(told) > len({line for line, _ in told}):  # it says more than the facts before it
+            lines = [
+                f"{line}, {key} {value or 'absent'}".lstrip(", ") for line, value in zip(lines, values, strict=True)
+            ]
+    return lines
 
 
 def _as_process(samples: list[Sample], process: int) -> list[Sample]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from atomics.model.axes import THREADS
 from atomics.store.locate import load_run
 
 COLUMNS = ("id", "family", "status", "seconds", "mechanism", "verified", "reason", "run", "commit")
@@ -24,11 +25,17 @@ def load(path: str | int | os.PathLike[str], *, per_process: bool = False) -> pd
         case, commit = each.case, run.commit.id if run.commit else None
         facts = case.id, case.family, each.status, each.seconds, each.mechanism, each.verified, each.reason
         row = dict(zip(COLUMNS, (*facts, run.name, commit), strict=True))
-        row |= {f"param:{name}" if name in fixed else name: value for name, value in case.params.items()}
+        # A case that was skipped never learnt how many threads "all" are.
+        params = {
+            k: None if k == "threads" and v in THREADS.words and not each.samples else v for k, v in case.params.items()
+        }
+        row |= {f"param:{name}" if name in fixed else name: value for name, value in params.items()}
         row |= {f"counter:{name}" if name in fixed or name in axes else name: n for name, n in each.counters.items()}
         if per_process:
             rows += [row | {"seconds": s.seconds, "process": s.process, "disturbed": s.disturbed} for s in each.samples]
         else:
             rows.append(row | {"processes": len(each.samples)})
     columns = list(dict.fromkeys([*fixed, *(name for row in rows for name in row)]))
-    return pd.DataFrame(rows, columns=columns).astype({"seconds": float})
+    frame = pd.DataFrame(rows, columns=columns)
+    unknown = ["threads"] if "threads" in frame and frame["threads"].isna().all() else []
+    return frame.astype(dict.fromkeys(["seconds", *unknown], float))

@@ -1,6 +1,8 @@
 """From what a person calls a run to the run."""
 
 import json
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from atomics.errors import UserError
@@ -45,6 +47,10 @@ def _decoded(path: Path) -> object:
     try:
         return json.loads(content)  # given bytes, it reads UTF-8, -16 and -32, with or without a byte-order mark
     except ValueError as error:
+        surrounded = re.match(rb"\s*[^{\[\s]|\s*\[\D", content) or "Extra data" in str(error)
+        if surrounded and b'"benchmarks"' in content:
+            remedy = "have the tool write the file itself: --benchmark_out=FILE, --benchmark-json=FILE or --json FILE"
+            raise UserError(f"{path}: not JSON, as other output surrounds the results; {remedy}") from error
         raise UserError(f"{path}: not JSON, or cut off: {error}") from error
 
 
@@ -73,12 +79,16 @@ def _newest_saved(reference: str, results: Path) -> Path | None:
     return None
 
 
-def result_files(folder: Path) -> list[Path]:
-    """The visible .json files in a folder, by name."""
+def result_files(folder: Path, *, below: bool = False) -> list[Path]:
+    """The visible .json files in a folder, by name. With `below`, those of its folders if it has none of its own."""
     try:
-        files = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".json" and path.name[0] != ".")
+        files = _visible_json(folder.iterdir()) or (_visible_json(folder.glob("[!.]*/*")) if below else [])
     except OSError as error:
         raise UserError(f"{folder}: cannot read the folder: {error.strerror}") from error
     if not files:
         raise UserError(f"{folder}: the folder holds no .json file, and so holds no run")
     return files
+
+
+def _visible_json(paths: Iterable[Path]) -> list[Path]:
+    return sorted(path for path in paths if path.suffix.lower() == ".json" and path.name[0] != ".")

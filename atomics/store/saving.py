@@ -6,6 +6,7 @@ Only exclusive creation, rename and link are used. They are atomic on shared fil
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -79,6 +80,19 @@ class Destination:
         with writing(flag):
             self.folder.mkdir(parents=True, exist_ok=True)
             yield self.folder
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Whole or not at all, so that a failure leaves the earlier file."""
+    if path.exists() and not path.is_file():  # such as /dev/stdout
+        path.write_bytes(content)
+        return
+    target = path.resolve()
+    with _scratch(target.parent) as draft:
+        _write(draft, content)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
 
 
 def _save_as(path: Path, content: bytes) -> bool:

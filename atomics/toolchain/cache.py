@@ -1,12 +1,19 @@
 """Build products, made once per machine and shared by every process."""
 
 import hashlib
+import json
 import os
 import shutil
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
+from zlib import crc32
 
 from atomics.errors import UserError
+from atomics.toolchain.shipped import PACKAGE
+
+_CONTENTS = ".complete"
+_MOST_SUMMED_BYTES = 32 << 20  # larger files, such as a matrix, are known by their size
 
 
 def cache_root() -> Path:
@@ -18,12 +25,11 @@ def cache_root() -> Path:
 def cached(kind: str, key: Iterable[str | bytes], build: Callable[[Path], object]) -> Path:
     """The folder that `build` filled for this key, which must hold all that the product depends on.
 
-    A failed build's folder stays, so that its log can be read, until the next attempt.
+    A damaged entry is built again. A failed build's folder stays, so that its log can be read, until the next attempt.
     """
-    digest = hashlib.sha256(repr(list(key)).encode()).hexdigest()[:20]
+    digest = hashlib.sha256(repr([_reader_version(), *key]).encode()).hexdigest()[:20]
     folder = cache_root() / kind / digest
-    complete = folder / ".complete"
-    if complete.exists():
+    if _is_whole(folder):
         return folder
 
     from filelock import FileLock
@@ -34,9 +40,30 @@ def cached(kind: str, key: Iterable[str | bytes], build: Callable[[Path], object
     except OSError as error:
         raise UserError(f"cannot write the cache {folder.parent}: {error.strerror}; set ATOMICS_CACHE") from error
     with held:
-        if not complete.exists():
+        if not _is_whole(folder):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             build(folder)
-            complete.touch()
+            stamps = {path.name: _stamp(path) for path in folder.iterdir() if path.is_file()}
+            (folder / _CONTENTS).write_text(json.dumps(stamps))
     return folder
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        return all(
+            _stamp(folder / name) == stamp for name, stamp in json.loads((folder / _CONTENTS).read_bytes()).items()
+        )
+    except (OSError, ValueError):
+        return False
+
+
+def _stamp(path: Path) -> str:
+    size = path.stat().st_size
+    return f"{size} {crc32(path.read_bytes()) if size <= _MOST_SUMMED_BYTES else ''}"
+
+
+@cache
+def _reader_version() -> int:
+    """Entries hold parsed listings, so they last only as long as the parser."""
+    return crc32(b"".join(path.read_bytes() for path in sorted((PACKAGE / "codegen").rglob("*.py"))))

@@ -113,9 +113,9 @@ def test_the_diff_shows_real_changes_as_they_were_written():
     base = code(".L1: | incq %rax | lock xaddl %eax, (%rdi) | jne .L1")
     new = code(".L7: | incq %rbx | .L8: | lock cmpxchgl %ecx, (%rsi) | jne .L8 | jne .L7")
     lines = instruction_diff(base, new).splitlines()
-    assert lines[:3] == ["--- base", "+++ new", "@@ -1,4 +1,6 @@"]
-    assert [line for line in lines[3:] if line[0] == "-"] == ["-lock xaddl %eax, (%rdi)"]
-    assert {" incq %rax", "+lock cmpxchgl %ecx, (%rsi)"} < set(lines)
+    assert lines[:3] == ["--- base", "+++ new", "@@ -3,2 +3,4 @@"]
+    assert [line[1:] for line in lines[3:] if line[0] != "+"] == base.listing.splitlines()[2:]
+    assert [line[1:] for line in lines[3:] if line[0] != "-"] == new.listing.splitlines()[2:]
 
 
 def test_real_kernels_for_different_types_stay_different():

@@ -80,7 +80,7 @@ def test_a_node_whose_processes_disagree_is_not_named():
 
 
 def test_too_few_peers_is_said(nodes):
-    status, text = nodes(cluster(3, slow={0: 5}), "table")
+    status, text = nodes(cluster(3, slow={0: 2}), "table")
     assert status == 3 and "Cannot judge" in text and "too few peers" in text
 
 

@@ -74,3 +74,33 @@ def test_a_round_averages_placements():
 )
 def test_overlap(second_thread, expected):
     assert overlap(np.array([[0, 0, 100, 100], second_thread]), use_thread_clock=True) == expected
+
+
+class Hiccups(Scripted):
+    """An operation takes 10 ns, and some timings a fixed time more."""
+
+    def __init__(self, delays, overlap_with_delay=1):
+        super().__init__([(1e-8, 1)])
+        self.delays, self.share = iter(delays), overlap_with_delay
+
+    def run(self, work):
+        seconds, delay = super().run(work), next(self.delays, 0)
+        self.overlap = seconds / (seconds + delay) if self.share is None else 1
+        return seconds + delay
+
+
+@pytest.mark.parametrize("delay", [0.004, 0.1, 1])
+@pytest.mark.parametrize("trial", range(1, 5))
+def test_one_slow_trial_does_not_end_calibration(trial, delay):
+    assert sampling.calibrate(Hiccups([0] * trial + [delay])) == sampling.calibrate(Hiccups([]))
+
+
+def test_waiting_for_a_core_in_every_trial_does_not_end_calibration():
+    assert sampling.calibrate(Hiccups([0.004] * 99, None)) == sampling.calibrate(Hiccups([]))
+
+
+def test_rounds_far_shorter_than_planned_are_redone():
+    planned = sampling.calibrate(Hiccups([]))
+    assert sampling.measure(CASE, Hiccups([0.01] * 4), 5).work == planned
+    assert sampling.measure(CASE, Hiccups([]), 5, work=8, may_grow=True).work == planned
+    assert sampling.measure(CASE, Hiccups([]), 5, work=8).work == 8  # as `ab` asks, for equal work

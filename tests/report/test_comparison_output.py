@@ -10,9 +10,10 @@ from markdown_it import MarkdownIt
 
 from atomics.analysis.compare import compare
 from atomics.errors import UserError
-from atomics.model import Code, Commit, Finding
+from atomics.model import Case, Code, Commit, Finding, Measurement
 from atomics.report.formats.junit import write_junit
 from atomics.report.views.comparisons import print_comparison
+from atomics.report.views.runs import print_run
 
 HOSTILE = "=a|b <img src=x> `c` *d* [e](f) </details> @team #12 \x1b[31m\x00\ud800"
 
@@ -49,11 +50,13 @@ def html(text):
 
 
 @pytest.mark.parametrize("format", ["table", "md"])
-def test_cases_that_were_not_judged_are_all_named_and_notes_follow_the_conclusion(printed, format):
+def test_cases_that_were_not_judged_are_named_or_counted_and_notes_follow_the_conclusion(printed, format):
     verdicts = ("added", "missing", "broken", "incomparable")
     findings = [finding(f"{verdict}{n}x", verdict) for verdict in verdicts for n in range(40)]
     text = printed(having(*findings, notes=["the machine drifted"]), format)
-    assert all(each.id in text for each in findings)
+    assert all((each.id in text) == (each.verdict in ("missing", "broken")) for each in findings)
+    assert text.count("40 cases: a reason") == 2
+    assert all(each.id in printed(having(*findings), format, everything=True) for each in findings[::13])
     assert "the machine drifted" in text.splitlines()[3 if format == "table" else 4]
 
 
@@ -146,3 +149,34 @@ def test_junit_refuses_a_path_that_it_cannot_or_must_not_write(tmp_path, monkeyp
     with pytest.raises(UserError, match=cause):
         write_junit(having(), tmp_path / path)
     assert (tmp_path / "a").read_text() == "a run"
+
+
+def audit_of(**mechanisms):
+    def cell(ctype, mechanism):
+        params = {"op": "fetch_add", "ctype": ctype, "arch": "x86_64", "order": "relaxed", "hardware_has_it": True}
+        found = Measurement(Case(f"audit[{ctype}]", "audit", params), code=Code("x86_64", mechanism, mechanism))
+        return replace(found, warnings=["`int` is native here"] * (mechanism == "cas"))
+
+    return run_of(*(cell(*pair) for pair in mechanisms.items()))
+
+
+def test_compared_audits_are_a_grid_of_changed_cells_with_remedies(printed):
+    comparison = compare(
+        audit_of(int="native", long="native", double="cas"), audit_of(int="native", long="cas", double="plain")
+    )
+    text = printed(comparison, "table")
+    assert comparison.exit_code == 1 and text.startswith("Atomicity was lost")
+    assert "fetch_add native > CAS! cas > plain" in " ".join(text.split())
+    assert "remedy for long (fetch_add): `int` is native here" in text and "audit[" not in text
+
+
+def test_an_audit_that_cannot_be_read_says_so_and_does_not_pass(printed, capsys):
+    base, new = audit_of(int="native", long="native"), audit_of(int="native", long="unknown")
+    print_run(new, "table", summary=True)
+    assert "1 could not be read" in capsys.readouterr().out.splitlines()[0]
+    assert printed(compare(base, new), "table").startswith("Cannot vouch")
+
+
+def test_audits_in_which_every_cell_became_atomic_were_compared(printed):
+    comparison = compare(audit_of(int="plain"), audit_of(int="native"))
+    assert comparison.exit_code == 0 and "atomic now, which costs time" in printed(comparison, "table")

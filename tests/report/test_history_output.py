@@ -74,7 +74,7 @@ def test_undated_files_go_by_their_numbers(tmp_path):
     [
         (["5"], "no case was timed"),
         (["absent"], "no such file"),
-        (["."], "holds no .json file"),
+        (["/proc/self/fdinfo"], "holds no .json file"),
         (["--results", "absent"], "no run is saved"),
         (["--out", "results/0001_run.json"], "not a folder"),
     ],

@@ -82,11 +82,11 @@ def test_what_is_no_time_makes_only_its_case_invalid(read, time):
         assert statuses(read(document)) == ["invalid", "ok"]
 
 
-def test_two_benchmarks_of_one_name_are_pooled_with_a_warning(read):
+def test_two_benchmarks_of_one_name_stay_apart_with_a_warning(read):
     documents = google(row(family_index=0), row(family_index=1)), pytest_benchmark(entry(), entry())
     for document in (*documents, nvbench(state(), state())):
-        (case,) = read(document).measurements
-        assert "pooled" in case.warnings[0]
+        first, second = read(document).measurements
+        assert second.case.id.endswith("(2 of 2)") and "told apart" in first.warnings[0]
 
 
 def test_a_google_name_gives_family_and_axes(read):

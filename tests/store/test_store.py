@@ -126,9 +126,12 @@ def test_a_folder_is_one_run_and_a_failure_in_any_file_counts(tmp_path):
     first = [timed("a", processes=1), timed("b"), timed("c")]
     second = [replace(timed("a"), samples=samples(2e-8)), untimed("b", "failed"), timed("c", version=2)]
     written(tmp_path / "1.json", run_of(*first))
-    written(tmp_path / "2.json", run_of(*second, hardware={"cpu": "Other"}))
+    written(tmp_path / "2.json", run_of(*second))
     run = load_run(str(tmp_path), tmp_path / "results")
     a, b, c = run.measurements
     assert [(each.process, each.seconds) for each in a.samples] == [(0, first[0].seconds), (1, second[0].seconds)]
     assert (b.status, c.status) == ("failed", "invalid")
-    assert run.hardware["cpu"] == "Example CPU 9000 / Other"
+    written(tmp_path / "3.json", run_of(timed("a"), hardware={"cpu": "Other"}))
+    mixed = load_run(str(tmp_path), tmp_path / "results")
+    assert mixed.hardware["cpu"] == "Example CPU 9000 / Other"
+    assert [each.case.id for each in mixed.measurements[:2]] == ["a [cpu Example CPU 9000]", "a [cpu Other]"]

@@ -1,9 +1,14 @@
+import os
+import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from atomics.errors import UserError
 from atomics.toolchain.cache import cached
+from atomics.toolchain.shipped import PACKAGE
 
 
 @pytest.fixture(autouse=True)
@@ -33,3 +38,27 @@ def test_an_unwritable_cache_names_the_remedy(tmp_path):
     (tmp_path / "cache").touch()
     with pytest.raises(UserError, match="ATOMICS_CACHE"):
         cached("test", ["key"], lambda _: None)
+
+
+@pytest.mark.parametrize("damage", [b"", b"ker", b"\0" * 6, None])
+@pytest.mark.parametrize("victim", ["kernel.o", ".complete"])
+def test_a_damaged_entry_is_built_again(tmp_path, monkeypatch, victim, damage):
+    monkeypatch.setenv("ATOMICS_CACHE", str(tmp_path))
+
+    def entry():
+        return cached("kind", ["key"], lambda folder: (folder / "kernel.o").write_bytes(b"kernel"))
+
+    path = entry() / victim
+    path.unlink() if damage is None else path.write_bytes(damage)
+    assert (entry() / "kernel.o").read_bytes() == b"kernel"
+
+
+@pytest.mark.parametrize("source", ["codegen/listing.py", "families/atomic/cpu.py"])
+def test_the_parser_and_a_kernels_constants_are_in_the_key(tmp_path, source):
+    shutil.copytree(PACKAGE, tmp_path / "atomics", ignore=shutil.ignore_patterns("__pycache__"))
+    probe = "from atomics.backends.cpu import compiler as c; print(c.cached('k', c._toolchain(), id))"
+    variables = os.environ | {"ATOMICS_CACHE": str(tmp_path / "cache"), "PYTHONPATH": str(tmp_path)}
+    before = subprocess.check_output([sys.executable, "-P", "-c", probe], env=variables)
+    with (tmp_path / "atomics" / source).open("a") as file:
+        file.write("LOCK_COUNT = 8\n")
+    assert subprocess.check_output([sys.executable, "-P", "-c", probe], env=variables) != before

@@ -1,11 +1,13 @@
 """Two runs, case by case."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from atomics.analysis.compare.timing import Rule
 from atomics.analysis.compare.verdicts import judge
-from atomics.analysis.evidence import Difference, differences, lost_native
+from atomics.analysis.evidence import Difference, differences, lost_atomicity, lost_native
+from atomics.analysis.identity import matched, unlike, with_true_ids
 from atomics.analysis.margins import DEFAULT_MARGIN, ONE_PROCESS_MARGIN, Margins
 from atomics.analysis.statistics import independent
 from atomics.model import Finding, Measurement, Run, Sample
@@ -28,6 +30,8 @@ class Comparison:
     environment: list[Difference]
     notes: list[str] = field(default_factory=list)  # how it was judged
     fail_on_inconclusive: bool = False
+    lost_atomicity: list[str] = field(default_factory=list)  # case ids
+    sides: dict[str, tuple[Measurement | None, Measurement | None]] = field(default_factory=dict)  # by finding's id
 
     @property
     def hardware_differs(self) -> bool:
@@ -36,25 +40,43 @@ class Comparison:
     @property
     def compared(self) -> int:
         """How many cases could have been called slower."""
-        return sum(each.verdict in ("slower", "faster", "same") or each.margin is not None for each in self.findings)
+        return sum(each.judged or each.verdict in ("slower", "faster", "same") for each in self.findings)
+
+    @property
+    def lost(self) -> list[str]:
+        """The cases that lost their native instruction or their atomicity."""
+        return list(dict.fromkeys([*self.lost_atomicity, *self.lost_native]))
+
+    @property
+    def could_hide(self) -> Finding | None:
+        """The inconclusive case that leaves the largest slowdown open."""
+        return max((each for each in self.findings if each.could_hide), key=lambda f: f.could_hide or 0, default=None)
+
+    def is_doubt(self, finding: Finding) -> bool:
+        """Whether it keeps the comparison from passing. A case that neither side could run is no doubt."""
+        if finding.suspect or finding.verdict in ("broken", "missing"):
+            return True
+        ran = finding.verdict == "inconclusive" or any(
+            side and side.status == "ok" for side in self.sides.get(finding.id, ())
+        )
+        return self.fail_on_inconclusive and ran and finding.verdict not in ("slower", "faster", "same")
 
     @property
     def exit_code(self) -> int:
-        verdicts = {finding.verdict for finding in self.findings}
-        if "slower" in verdicts or self.lost_native:
+        if self.lost or any(finding.verdict == "slower" for finding in self.findings):
             return REGRESSED
-        doubts = {"broken", "missing", *(["inconclusive"] if self.fail_on_inconclusive else [])}
-        return CANNOT_VOUCH if verdicts & doubts or not self.compared else PASSED
+        return CANNOT_VOUCH if any(map(self.is_doubt, self.findings)) or not self.compared else PASSED
 
 
 def compare(base: Run, new: Run, margins: Margins | None = None, *, fail_on_inconclusive: bool = False) -> Comparison:
     """Judge each case of `new` against `base`."""
-    before = {each.case.id: each for each in base.measurements}
-    after = {each.case.id: each for each in new.measurements}
-    pairs = [(each, after[case_id]) for case_id, each in before.items() if _comparable(each, after.get(case_id))]
-    timed = [(first, second) for first, second in pairs if first.samples and second.samples]
     pairing, looks = base.settings.get("pairing"), base.settings.get("looks")
     in_turns = pairing is not None and pairing == new.settings.get("pairing")
+    if new.is_timed and not in_turns:  # twins differ on an axis by design, and so do audits of two architectures
+        base, new = with_true_ids([base, new])
+    sides = {case_id: (first, second) for case_id, first, second in matched(base, new)}
+    pairs = [(first, second) for first, second in sides.values() if first and second and _comparable(first, second)]
+    timed = [(first, second) for first, second in pairs if first.samples and second.samples]
     environment = differences(base.environment, new.environment)
     rule = Rule(
         alpha=FALSE_ALARM_RATE / max(len(timed), 1) / (max(looks, 1) if in_turns and isinstance(looks, int) else 1),
@@ -63,8 +85,9 @@ def compare(base: Run, new: Run, margins: Margins | None = None, *, fail_on_inco
         drift={} if in_turns else _drift(base, new),
         environment=environment,
         kind=new.kind,
+        loaded=not in_turns and any(run.settings.get("load") for run in (base, new)),
     )
-    findings = [judge(case_id, before.get(case_id), after.get(case_id), rule) for case_id in before | after]
+    findings = [judge(case_id, *pair, rule) for case_id, pair in sides.items()]
     return Comparison(
         base=base,
         new=new,
@@ -73,13 +96,28 @@ def compare(base: Run, new: Run, margins: Margins | None = None, *, fail_on_inco
         # A fact that one side did not record, such as the GPU of a CPU-only run, is not different hardware.
         hardware=[each for each in differences(base.hardware, new.hardware) if each.base and each.new],
         environment=environment,
-        notes=list(_notes(findings, timed, rule)),
+        notes=[
+            *_on_runs(base, new, timed),
+            *_notes(findings, timed, rule),
+            *rule.margins.mistakes(sides if timed else rule.margins.by_pattern),
+        ],
         fail_on_inconclusive=fail_on_inconclusive,
+        lost_atomicity=[first.case.id for first, second in pairs if lost_atomicity(first, second)],
+        sides=sides,
     )
 
 
-def _comparable(base: Measurement, new: Measurement | None) -> bool:
-    return new is not None and base.status == new.status == "ok" and base.case.version == new.case.version
+def _comparable(base: Measurement, new: Measurement) -> bool:
+    return base.status == new.status == "ok" and not unlike(base, new)
+
+
+def _on_runs(base: Run, new: Run, timed: list[tuple[Measurement, Measurement]]) -> Iterator[str]:
+    if base.name and os.path.realpath(base.name) == os.path.realpath(new.name):
+        yield "warning: base and new are the same file, so this tests nothing"
+    elif timed and all(first.samples == second.samples for first, second in timed):
+        yield "warning: base and new hold the very same samples, as copies of the same file do"
+    if busy := [side for side, run in (("the baseline", base), ("the new run", new)) if run.settings.get("load")]:
+        yield f"other work kept the cores busy during {' and '.join(busy)}"
 
 
 def _drift(base: Run, new: Run) -> dict[str, float]:
@@ -97,13 +135,15 @@ def _notes(findings: list[Finding], timed: list[tuple[Measurement, Measurement]]
         margin = f"margin {100 * (DEFAULT_MARGIN if asked is None else asked):g}%"
         looks = " and looks; the sides took turns" if rule.paired else ""
         yield f"{margin}; intervals are corrected for the number of cases{looks}"
+        yield "times are geometric means of the processes that the interval uses; `atomics show` gives medians"
     if own := sum(rule.margins.of(first.case.id) != asked for first, _ in timed):
         yield f"pyproject.toml sets the margin of {own:,} of the cases"
     if 1 in counts:
         margin = f"{100 * (ONE_PROCESS_MARGIN if asked is None else asked):g}%"
         yield f"one process cannot tell noise from change; the margin of such cases is {margin}"
-    for key, ratio in rule.drift.items():
-        if abs(ratio - 1) >= NOTABLE_DRIFT:
-            yield f"the machine drifted: the {key} control moved by {ratio - 1:+.0%}, which widens the intervals"
+    if moves := [
+        f"the {k} control moved by {r - 1:+.0%}" for k, r in rule.drift.items() if abs(r - 1) >= NOTABLE_DRIFT
+    ]:
+        yield f"the machine drifted: {' and '.join(moves)}, which widens the intervals"
     if max(counts, default=0) > 1 and not rule.paired and not rule.drift:
         yield "no control was measured on both sides, so drift of the machine looks like change"

@@ -4,14 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import log, log1p
 
-from atomics.analysis.compare.placement import by_placement
+from atomics.analysis.compare.placement import GAP, by_placement
 from atomics.analysis.evidence import Difference
 from atomics.analysis.margins import DEFAULT_MARGIN, ONE_PROCESS_MARGIN, Margins
-from atomics.analysis.statistics import Estimate, independent, paired
+from atomics.analysis.statistics import Estimate, independent, paired, ratio_of
 from atomics.model import Finding, Measurement, RunKind, Verdict
 
 # On shared cores, uncontended atomics moved 1.6 to 1.8 times as far as the cpu control did.
 SENSITIVITY = {"cpu": 2}
+MOST_BY_PLACEMENT = 7
+LOAD = "other work shared the cores"
+BY_LOAD = 1.5  # through a core's other hardware thread or its cache, where no control feels it
 SUGGESTED_PROCESSES = (8, 16, 32, 64)
 # Threads that retry on a GPU finish at different times, so below this much work the cost of an update depends on it.
 SETTLED_WORK = 64
@@ -28,22 +31,38 @@ class Rule:
     drift: Mapping[str, float] = field(default_factory=dict)  # each control's new time over its base time
     environment: Sequence[Difference] = ()
     kind: RunKind = "bench"  # of the new run
+    loaded: bool = False  # either run was made beside other work
 
 
 def judge_times(finding: Finding, base: Measurement, new: Measurement, rule: Rule) -> None:
     """Fill in the finding's ratio, interval and verdict."""
-    estimate = _estimate(base, new, rule)
+    estimate = overall = _estimate(base, new, rule)
     drift = {key: rule.drift[key] for key in base.controls if key in new.controls and key in rule.drift}
+    drift |= {LOAD: BY_LOAD} if rule.loaded and "cpu" in base.controls else {}
     if not rule.paired and (placed := by_placement(base.usable, new.usable)):
         estimate, drift["cache line"] = placed
-    finding.ratio, finding.verdict = estimate.ratio, "inconclusive"
+    finding.ratio = estimate.ratio
+    if len(base.samples) > 1 or len(new.samples) > 1:  # the times that this ratio is of, and not the medians
+        finding.base_seconds, finding.new_seconds = ratio_of(estimate.base), ratio_of(estimate.base + estimate.shift)
+    if estimate != overall:
+        finding.evidence.append("times are of processes whose cores lay equally far apart")
     if sides := [side for side, each in (("the baseline", base), ("the new run", new)) if each.disturbed]:
         finding.evidence.append(f"the threads never ran together in {' and '.join(sides)}")
-        finding.next_step = "measure again on a quieter machine"
-        return
+        finding.verdict, finding.next_step = "inconclusive", "measure again on a quieter machine"
+    else:
+        _by_estimate(finding, estimate, drift, rule, work_explains(base, new, estimate.shift))
+    medians = (new.seconds or 0) / (base.seconds or 1)
+    # Processes that lay equally far apart are evidence. It cannot outweigh more than placement was ever seen to do.
+    largest = max(estimate.ratio, medians if estimate == overall or medians > MOST_BY_PLACEMENT else 0)
+    if finding.verdict != "slower" and rule.margins.is_large(finding.id, largest):
+        finding.verdict, finding.suspect = "inconclusive", True
+        finding.could_hide = max(finding.could_hide or 0, largest)
+        if largest > estimate.ratio:
+            finding.evidence.append(f"the medians of all processes are {largest:.3g}x apart")
 
-    if rule.paired:
-        finding.evidence += dict.fromkeys(base.warnings + new.warnings)
+
+def _by_estimate(finding: Finding, estimate: Estimate, drift: dict[str, float], rule: Rule, other_work: bool) -> None:
+    finding.judged = True
     asked = rule.margins.of(finding.id)
     fine = DEFAULT_MARGIN if asked is None else asked
     finding.margin = ONE_PROCESS_MARGIN if asked is None and estimate.processes == 1 else fine
@@ -52,7 +71,12 @@ def judge_times(finding: Finding, base: Measurement, new: Measurement, rule: Rul
 
     # What moved a control may have moved the case too, wholly or not at all. The interval covers both.
     excuses = {key: ratio ** SENSITIVITY.get(key, 1) for key, ratio in drift.items()}
-    low, high = low / max([1, *excuses.values()]), high / min([1, *excuses.values()])
+    # A CAS loop can be slower between near cores than between far ones, and other work can help or hinder.
+    either_way = [
+        max(r, 1 / r) for key, r in drift.items() if key == LOAD or (key == "cache line" and max(r, 1 / r) > GAP)
+    ]
+    low /= max([1, *excuses.values(), *either_way])
+    high /= min([1, *excuses.values(), *(1 / each for each in either_way)])
     finding.verdict = _by_interval(low, high, finding.margin, fine)
     if estimate.freedom:
         finding.low, finding.high = low, high
@@ -61,16 +85,19 @@ def judge_times(finding: Finding, base: Measurement, new: Measurement, rule: Rul
 
     if finding.verdict != as_measured:
         key = max(drift, key=lambda name: abs(log(excuses[name])))
-        finding.evidence.append(f"the {key} control moved too, by {drift[key] - 1:+.0%}")
+        finding.evidence.append(LOAD if key == LOAD else f"the {key} control moved too, by {drift[key] - 1:+.0%}")
         finding.next_step = "measure both sides in turns with `atomics ab`"
-    elif finding.verdict in ("slower", "faster") and work_explains(base, new, estimate.shift):
+    elif finding.verdict in ("slower", "faster") and other_work:
         finding.verdict = "inconclusive"
         finding.evidence.append("the sides did different work, on which the cost of retrying depends")
         finding.next_step = "measure both sides on equal work with `atomics ab`"
     elif estimate.processes == 1:
-        finding.next_step = "give a folder of several runs for each side, or more --processes"
+        folder = "a folder of several runs for each side, or " if not rule.paired else ""
+        finding.next_step = f"give {folder}more --processes"
     elif finding.verdict == "inconclusive":
         finding.next_step = _what_would_settle(estimate, finding.margin, rule)
+    if finding.verdict == "inconclusive":
+        finding.could_hide = high if estimate.freedom else high * (1 + finding.margin)
 
 
 def _estimate(base: Measurement, new: Measurement, rule: Rule) -> Estimate:

@@ -1,7 +1,8 @@
 """The verdict on one case."""
 
 from atomics.analysis.compare.timing import Rule, judge_times
-from atomics.analysis.evidence import code_evidence, lost_native
+from atomics.analysis.evidence import code_evidence, lost_atomicity, lost_native, moved_counters
+from atomics.analysis.identity import unlike
 from atomics.model import INTERRUPTED, Finding, Measurement, Verdict
 
 
@@ -13,12 +14,16 @@ def judge(case_id: str, base: Measurement | None, new: Measurement | None, rule:
     if not (base and new and base.status == new.status == "ok"):
         finding.verdict, finding.next_step = _by_status(base, new)
         finding.evidence = _absences(base, new)
-    elif base.case.version != new.case.version:
-        finding.evidence = [f"the workload changed from version {base.case.version} to {new.case.version}"]
+    elif reason := unlike(base, new):
+        finding.evidence = [reason]
         finding.next_step = "measure a new baseline"
     else:
         finding.evidence = code_evidence(base, new, rule.environment)
+        finding.moved = list(moved_counters(base, new))
+        finding.evidence += finding.moved
         JUDGES[rule.kind](finding, base, new, rule)
+        if lost_atomicity(base, new):
+            finding.evidence.append("it is no longer atomic, so threads can lose updates")
     return finding
 
 
@@ -27,6 +32,8 @@ def _by_status(base: Measurement | None, new: Measurement | None) -> tuple[Verdi
         return "broken", None
     if new and new.reason == INTERRUPTED:
         return "missing", None
+    if base and base.reason == INTERRUPTED:
+        return "incomparable", "measure a new baseline"
     has_new = new is not None and new.status == "ok"
     if base is None or base.status == "skipped":
         return ("added" if has_new else "incomparable"), None
@@ -52,17 +59,25 @@ def _by_time(finding: Finding, base: Measurement, new: Measurement, rule: Rule) 
 
 
 def _by_code(finding: Finding, base: Measurement, new: Measurement, rule: Rule) -> None:
-    if lost_native(base, new):
+    before, after = (None if each.mechanism == "unknown" else each.mechanism for each in (base, new))
+    finding.judged = bool(before and after)
+    if lost_atomicity(base, new):
+        finding.verdict = "broken"
+    elif lost_native(base, new):
         finding.verdict = "slower"
     elif base.samples or new.samples:
-        finding.verdict = "missing" if base.samples else "added"
+        finding.verdict, finding.judged = "missing" if base.samples else "added", False
         finding.evidence.append(f"not timed in {'the new run' if base.samples else 'the baseline'}")
-    elif lost_native(base=new, new=base) and base.mechanism != "plain":
-        finding.verdict = "faster"
-    elif base.mechanism == new.mechanism and base.mechanism not in (None, "unknown"):
-        finding.verdict = "same"
-    elif base.mechanism and new.mechanism and base.mechanism != new.mechanism:
-        finding.verdict = "inconclusive"  # a change worth listing, but only a timing could rank the two
+    elif before and after:
+        # Only a timing could rank a loop against a lock, or say what becoming atomic costs.
+        gained = after == "native" and before != "plain"
+        finding.verdict = "same" if before == after else "faster" if gained else "inconclusive"
+        finding.evidence += ["it is atomic now, which costs time"] if before == "plain" != after else []
+    elif before and new.mechanism:
+        finding.verdict, finding.suspect = "inconclusive", True
+        finding.next_step = "read its instructions with `atomics show --code`"
+    elif after and base.mechanism:
+        finding.verdict = "inconclusive"
     else:
         finding.evidence.append("timed on neither side")
 

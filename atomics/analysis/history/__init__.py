@@ -1,15 +1,17 @@
 """Each case over many runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import log
 from statistics import median
 
-from atomics.analysis.compare import FALSE_ALARM_RATE
+from atomics.analysis.compare import CANNOT_VOUCH, FALSE_ALARM_RATE, PASSED
 from atomics.analysis.history.commit_order import in_commit_order, is_undated
+from atomics.analysis.history.lines import split_into_lines
 from atomics.analysis.history.series import Change, Point, Series
-from atomics.analysis.history.steps import find_steps
+from atomics.analysis.history.steps import find_steps, unexplained_rise
+from atomics.analysis.identity import unlike, with_true_ids
 from atomics.analysis.margins import DEFAULT_MARGIN, Margins
 from atomics.model import Measurement, Run
 
@@ -23,6 +25,12 @@ class History:
     known_commits: set[str]  # the ids that git could place
     untimed: list[Run]  # left out: audits, and other runs that timed nothing
     broken: list[Measurement]  # in the last run that has the case
+    mistakes: Sequence[str] = ()  # in the margins
+
+    @property
+    def exit_code(self) -> int:
+        """A step is what a history is for, so it is no failure. A large rise that could not be called one is."""
+        return CANNOT_VOUCH if any(each.suspect for each in self.series) else PASSED
 
     @property
     def undated(self) -> list[Run]:
@@ -36,6 +44,7 @@ class History:
 def history(runs: list[Run], margins: Margins | None = None) -> History:
     """Ancestry comes from the repository of the current folder."""
     ordered, known = in_commit_order([run for run in runs if _has_benches(run)])
+    ordered, margins = with_true_ids(ordered), margins or Margins()
     points: dict[str, list[Point]] = {}
     latest: dict[str, Measurement] = {}
     for position, run in enumerate(ordered):
@@ -45,12 +54,30 @@ def history(runs: list[Run], margins: Margins | None = None) -> History:
                 points.setdefault(measurement.case.id, []).append(Point(position, run, measurement, seconds))
     controls = [_controls(run) for run in ordered]
     places = sum(len(each) - 1 for each in points.values())  # where a step could be
-    found = [Series(case_id, each, changes=list(_changes(each))) for case_id, each in points.items()]
-    for series in found:
-        margin = (margins or Margins()).of(series.id)
-        find_steps(series, controls, DEFAULT_MARGIN if margin is None else margin, FALSE_ALARM_RATE / max(places, 1))
+    found = []
+    for case_id, all_points in points.items():
+        margin = DEFAULT_MARGIN if (asked := margins.of(case_id)) is None else asked
+        for line, own in split_into_lines(all_points).items():
+            found.append(series := Series(own[-1].measurement.case.in_line(line).id, own, changes=list(_changes(own))))
+            find_steps(series, controls, margin, FALSE_ALARM_RATE / max(places, 1))
+            if margins.is_large(case_id, rise := unexplained_rise(series)):
+                series.suspect = rise
+            series.stopped = _stopped(case_id, all_points[-1], ordered)
     broken = [each for each in latest.values() if each.status in ("failed", "invalid")]
-    return History(ordered, found, known, [run for run in runs if not _has_benches(run)], broken)
+    return History(
+        ordered, found, known, [run for run in runs if not _has_benches(run)], broken, margins.mistakes(points)
+    )
+
+
+def _stopped(case_id: str, last: Point, runs: list[Run]) -> str | None:
+    """Why the latest run that should have timed it did not. One of another selection or program need not."""
+    asked = [last.run.settings.get(key) for key in ("command", "program", "tool")]
+    for run in reversed(runs[last.position + 1 :]):
+        if found := next((each for each in run.measurements if each.case.id == case_id), None):
+            return found.reason or found.status
+        if [run.settings.get(key) for key in ("command", "program", "tool")] == asked:
+            return "it is not in the later runs"
+    return None
 
 
 def _has_benches(run: Run) -> bool:
@@ -66,8 +93,8 @@ def _controls(run: Run) -> dict[str, float]:
 def _changes(points: list[Point]) -> Iterator[Change]:
     last_named = points[0].measurement.mechanism
     for index, (old, new) in enumerate(pairwise(point.measurement for point in points), 1):
-        if old.case.version != new.case.version:
-            yield Change(index, f"the workload changed from version {old.case.version} to {new.case.version}")
+        if reason := unlike(old, new):
+            yield Change(index, reason)
         elif last_named != new.mechanism and not {last_named, new.mechanism} & {None, "unknown"}:
             yield Change(index, f"{last_named} became {new.mechanism}")
         if new.mechanism not in (None, "unknown"):

@@ -56,6 +56,8 @@ class Series:
     changes: list[Change] = field(default_factory=list)
     levels: dict[int, float] = field(default_factory=dict)  # the seconds of each judged point's level, by its index
     least_step: float | None = None  # the ratio that a lasting change from the latest level would have to exceed
+    suspect: float | None = None  # the ratio of a large rise that was only excused
+    stopped: str | None = None  # why later runs did not time it
 
     @property
     def judged(self) -> bool:

@@ -48,13 +48,27 @@ def find_steps(series: Series, controls: Controls, margin: float, alpha: float) 
     series.drift.sort(key=lambda step: step.index)
 
 
-def _comparable(points: list[Point]) -> list[list[list[int]]]:
+def unexplained_rise(series: Series) -> float:
+    """How far the latest time lies above the earlier ones of its kind, since the last step that was named."""
+    last, points = len(series.points) - 1, series.points
+    track = next(each for machines in _comparable(points, disturbed=True) for each in machines if each[-1] == last)
+    since = max((step.index for step in series.steps if step.index in track), default=0)
+    times = [points[index].seconds for index in track if index >= since]
+    # Any stretch of three earlier runs will do as the level, so that one fast outlier is none.
+    earlier = times[:-1] or times
+    levels = [median(earlier[start : start + LEAST_RUNS]) for start in range(max(len(earlier) - LEAST_RUNS, 0) + 1)]
+    levels += [step.before_seconds for step in series.drift if step.index in track and step.index > since]
+    first = times[0] if len(times) < 2 * LEAST_RUNS or points[track[-2]].measurement.disturbed else levels[0]
+    return times[-1] / min(first, *levels)
+
+
+def _comparable(points: list[Point], *, disturbed: bool = False) -> list[list[list[int]]]:
     """Indices by version, the latest last, and then by hardware. A fact that a run did not record is no difference."""
-    versions: dict[int, list[tuple[dict[str, str], list[int]]]] = {}
+    versions: dict[object, list[tuple[dict[str, str], list[int]]]] = {}
     for index, point in enumerate(points):
-        if point.measurement.disturbed:
+        if point.measurement.disturbed and not disturbed:
             continue
-        version, facts = point.measurement.case.version, _hardware(point)
+        version, facts = (point.measurement.case.version, point.measurement.case.figure), _hardware(point)
         machines = versions[version] = versions.pop(version, [])
         for known, indices in reversed(machines):
             if all(known.get(key, value) == value for key, value in facts.items()):

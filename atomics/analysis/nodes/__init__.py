@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from statistics import median
+from statistics import median, median_low
 from typing import Literal
 
 from atomics.analysis.compare import CANNOT_VOUCH, PASSED
+from atomics.analysis.identity import with_true_ids
 from atomics.analysis.margins import ONE_PROCESS_MARGIN, Margins
 from atomics.analysis.nodes.outliers import LEAST_NODES, outliers
 from atomics.analysis.nodes.peers import Group, Job, Member, groups_of, jobs_of, members_of
@@ -15,7 +16,7 @@ from atomics.model import Measurement, Run
 FALSE_ALARM_RATE = 0.01  # for a whole folder, shared equally between all cases of all ranks (Bonferroni)
 NODE_MARGIN = 0.10  # wider than that of a comparison: healthy chips of one model differ
 
-Kind = Literal["slower", "faster", "mechanism", "environment", "failed", "skipped", "interrupted"]
+Kind = Literal["slower", "faster", "suspect", "mechanism", "environment", "failed", "skipped", "interrupted"]
 Timings = list[tuple[Member, Measurement]]
 
 
@@ -43,6 +44,7 @@ class Standing:
     disturbed: set[str] = field(default_factory=set)  # nodes with timings that say nothing about the node
     suspects: set[str] = field(default_factory=set)  # nodes that lie apart on the word of one process
     splits: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # subjects with no majority: nodes by value
+    judged: set[str] = field(default_factory=set)  # nodes with a timing that had enough peers
 
     @property
     def resolution(self) -> float | None:
@@ -58,16 +60,27 @@ class Survey:
     jobs: list[Job]
     unreadable: Mapping[str, str]  # the cause, by file
     left_out: list[str]  # files made without a launcher
+    margins: Margins = field(default_factory=Margins)
+    mistakes: Sequence[str] = ()  # in the margins
+
+    @property
+    def unjudged(self) -> list[str]:
+        """The nodes none of whose timings could be judged."""
+        nodes = {node for each in self.standings for node in each.group.nodes}
+        return sorted(nodes - {node for each in self.standings for node in each.judged})
 
     @property
     def exit_code(self) -> int:
         broken = any(oddity.kind in ("failed", "skipped", "interrupted") for oddity in self.oddities)
         absent = self.unreadable or any(job.missing for job in self.jobs)
-        return CANNOT_VOUCH if broken or absent or not any(each.resolutions for each in self.standings) else PASSED
+        # A node far faster than its peers means that most nodes are far slower than they could be.
+        far = any(o.ratio and self.margins.is_large(o.subject, max(o.ratio, 1 / o.ratio)) for o in self.oddities)
+        return CANNOT_VOUCH if broken or absent or far or self.unjudged else PASSED
 
 
 def survey(runs: Sequence[Run], margins: Margins | None = None, unreadable: Mapping[str, str] | None = None) -> Survey:
     """Compare each node with its peers."""
+    runs, margins = with_true_ids(runs), margins or Margins()
     members = members_of(runs)
     standings = [Standing(group) for group in groups_of(members)]
     oddities = [oddity for member in members for oddity in _troubles(member)]
@@ -78,11 +91,15 @@ def survey(runs: Sequence[Run], margins: Margins | None = None, unreadable: Mapp
         comparable += [(standing, timings) for timings in _comparable(standing, newest)]
     alpha = FALSE_ALARM_RATE / max(1, sum(len(timings) for _, timings in comparable))
     for standing, timings in comparable:
-        oddities += _odd_times(standing, timings, alpha, margins or Margins())
+        oddities += _odd_times(standing, timings, alpha, margins)
+    named = {(each.node, each.job, each.rank, each.subject) for each in oddities if each.ratio}
+    far = (oddity for standing in standings for oddity in _far_slower(standing, margins))
+    oddities += [each for each in far if (each.node, each.job, each.rank, each.subject) not in named]
+    ids = {each.case.id for run in runs for each in run.measurements}
     used = {id(member.run) for member in members}
     left_out = [run.name for run in runs if id(run) not in used]
     oddities.sort(key=lambda oddity: (oddity.node, oddity.job or "", oddity.rank or 0))
-    return Survey(standings, oddities, jobs_of(runs), unreadable or {}, left_out)
+    return Survey(standings, oddities, jobs_of(runs), unreadable or {}, left_out, margins, margins.mistakes(ids))
 
 
 def _oddity(member: Member, kind: Kind, subject: str, value: str | float | None = None) -> Oddity:
@@ -143,7 +160,10 @@ def _comparable(standing: Standing, members: Sequence[Member]) -> Iterator[Timin
             if each.disturbed or settings.get("shared cores") or (settings.get("shared gpu") and not on_cpu):
                 standing.disturbed.add(member.node)
             else:
-                alike[each.case.id, each.case.version, member.place, cores][member.node] = member, each
+                alike[each.case.id, each.case.version, each.case.figure, member.place, cores][member.node] = (
+                    member,
+                    each,
+                )
     for timings in alike.values():
         if len(timings) >= LEAST_NODES:
             yield list(timings.values())
@@ -158,6 +178,7 @@ def _odd_times(standing: Standing, timings: Timings, alpha: float, margins: Marg
     defaults = [NODE_MARGIN if len(own) > 1 else ONE_PROCESS_MARGIN for own in times]
     found = outliers(times, alpha, defaults if asked is None else [asked] * len(times))
     standing.resolutions.append(found.resolution)
+    standing.judged.update(member.node for member, _ in timings)
     for index, ratio in found.ratios.items():
         member, measurement = timings[index]
         if asked is None and len(times[index]) == 1:  # on a busy machine, single processes stray by 3x
@@ -165,3 +186,20 @@ def _odd_times(standing: Standing, timings: Timings, alpha: float, margins: Marg
             continue
         oddity = _oddity(member, "slower" if ratio > 1 else "faster", case_id, measurement.seconds)
         yield replace(oddity, usual=found.usual, ratio=ratio)
+
+
+def _far_slower(standing: Standing, margins: Margins) -> Iterator[Oddity]:
+    """Whatever kept a timing from being judged, or from standing out, does not excuse a large difference."""
+    cases: dict[object, list[tuple[Member, str, float, bool]]] = defaultdict(list)
+    for member in _newest(standing.group):
+        for each in member.run.measurements:
+            if seconds := each.seconds:
+                cases[each.case.id, each.case.version, each.case.figure].append(
+                    (member, each.case.id, seconds, each.disturbed)
+                )
+    for timings in cases.values():
+        usual = median_low([seconds for *_, seconds, disturbed in timings if not disturbed] or [t[2] for t in timings])
+        for member, case_id, seconds, disturbed in timings:
+            # Threads that never ran together are fast for that reason.
+            if margins.is_large(case_id, max(seconds / usual, 0 if disturbed else usual / seconds)):
+                yield replace(_oddity(member, "suspect", case_id, seconds), usual=usual, ratio=seconds / usual)

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import exp, log, log1p, sqrt
-from statistics import median
+from statistics import median, median_low
 
 import numpy as np
 
+from atomics.analysis.margins import ONE_PROCESS_MARGIN
 from atomics.analysis.statistics import quantile, ratio_of
 
 LEAST_NODES = 4
+MANY_NODES = 16
 MAD_TO_DEVIATION = 1.4826
 MEDIAN_ERROR = 1.2533  # of a median, over that of a mean
 SUSPECT = 4  # robust deviations beyond which a node is left out of its peers' spread
@@ -19,7 +21,7 @@ SUSPECT = 4  # robust deviations beyond which a node is left out of its peers' s
 class Outliers:
     """The nodes that lie apart in one case."""
 
-    usual: float  # seconds: the median of the nodes
+    usual: float  # seconds: the median of the nodes that do not lie far off
     ratios: dict[int, float]  # by position, only for those that lie apart
     resolution: float  # the factor beyond which a steady node would have been named
 
@@ -31,14 +33,20 @@ def outliers(nodes: Sequence[Sequence[float]], alpha: float, margins: Sequence[f
     """
     logs = [sorted(map(log, times)) for times in nodes]
     middles = [median(own) for own in logs]
-    centre = median(middles)
-    shifts = np.array(middles) - centre
     limits = np.log1p(margins)
-
-    # Bad nodes must not hide each other by widening the spread, but a few nodes cannot spare many.
-    furthest = np.argsort(-abs(shifts))[: max(1, (len(nodes) - 2) // 3)]
-    cutoff = SUSPECT * MAD_TO_DEVIATION * np.median(abs(shifts))
-    peers = np.delete(shifts, [index for index in furthest if abs(shifts[index]) > max(cutoff, limits[index])])
+    # Bad nodes must not hide each other by widening the spread, and up to half can be bad. But a few nodes can spare
+    # only those that lie far off.
+    distances = abs(np.array(middles) - median_low(middles))
+    cutoff = SUSPECT * MAD_TO_DEVIATION * median_low(distances.tolist())
+    spare = max(1, (len(nodes) - 2) // 3) if len(nodes) < MANY_NODES else len(nodes) // 2
+    suspects = [
+        index
+        for place, index in enumerate(np.argsort(-distances)[: min(len(nodes) // 2, len(nodes) - 3)])
+        if distances[index] > max(cutoff, limits[index], log1p(ONE_PROCESS_MARGIN) * (place >= spare))
+    ]
+    peers = np.delete(middles, suspects)
+    centre = float(np.median(peers))
+    shifts = np.array(middles) - centre
     # Peers can agree by luck, more closely than their own processes do.
     errors = [
         MEDIAN_ERROR * sqrt(sum((value - middle) ** 2 for value in own) / (len(own) - 1) / len(own)) if own[1:] else 0

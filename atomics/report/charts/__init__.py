@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from io import BytesIO
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -17,6 +18,7 @@ from atomics.report.charts.style import styled
 from atomics.report.charts.sweeps import sweep_charts
 from atomics.report.grouping import grouped
 from atomics.report.views.sweeps import SWEEPS
+from atomics.store.saving import replace_file
 
 LONGEST_NAME = 80
 
@@ -36,7 +38,8 @@ def save_figures(figures: Iterator[tuple[str, Figure]], folder: Path, format: st
         folder.mkdir(parents=True, exist_ok=True)
         for name, figure in figures:
             paths.append(_free_path(folder, name, format, paths))
-            figure.savefig(paths[-1], metadata={"Date": None} if format == "svg" else None)
+            figure.savefig(image := BytesIO(), format=format, metadata={"Date": None} if format == "svg" else None)
+            replace_file(paths[-1], image.getvalue())
     return paths
 
 

@@ -9,6 +9,7 @@ from atomics.errors import UserError, writing
 from atomics.model import Finding
 from atomics.report.blocks import printable
 from atomics.report.views.comparisons import commit_of, conclusion, explanation, figures
+from atomics.store.saving import replace_file
 
 SUITE = "atomics"
 TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -23,7 +24,7 @@ def write_junit(comparison: Comparison, path: Path) -> None:
         if path.is_file() and path.resolve() in (Path(run.name).resolve() for run in (comparison.base, comparison.new)):
             raise UserError(f"--junit {path}: is one of the runs compared, and a run is never overwritten")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(tostring(root, "utf-8", xml_declaration=True) + b"\n")
+        replace_file(path, tostring(root, "utf-8", xml_declaration=True) + b"\n")
 
 
 def _suite(comparison: Comparison) -> Element:
@@ -33,10 +34,11 @@ def _suite(comparison: Comparison) -> Element:
         for name, value in ((f"{side}_run", run.name), (f"{side}_commit", commit_of(run))):
             if value:
                 SubElement(properties, "property", name=name, value=printable(value))
-    lost = set(comparison.lost_native)
+    lost = set(comparison.lost)
     for finding in comparison.findings:
-        outcome = "failure" if finding.id in lost else _outcome(finding, comparison.fail_on_inconclusive)
-        kind = "lost native instruction" if finding.id in lost and finding.verdict != "slower" else finding.verdict
+        outcome = "failure" if finding.id in lost else _outcome(finding, comparison.is_doubt(finding))
+        kind: str = "lost native instruction" if finding.id in lost and finding.verdict != "slower" else finding.verdict
+        kind = "lost atomicity" if finding.id in comparison.lost_atomicity else kind
         measured = ", ".join(f"{name} {value}" for name, value in figures(finding).items())
         _add_test(suite, finding.id, outcome, kind, "; ".join(filter(None, (measured, explanation(finding)))))
     if not comparison.compared:
@@ -52,10 +54,10 @@ def _suite(comparison: Comparison) -> Element:
     return suite
 
 
-def _outcome(finding: Finding, fail_on_inconclusive: bool) -> str | None:
+def _outcome(finding: Finding, is_doubt: bool) -> str | None:
     if finding.verdict == "slower":
         return "failure"
-    if finding.verdict in ("broken", "missing") or (finding.verdict == "inconclusive" and fail_on_inconclusive):
+    if is_doubt:
         return "error"
     return None if finding.verdict in ("same", "faster") else "skipped"
 

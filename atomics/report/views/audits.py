@@ -1,7 +1,7 @@
 """An audit: first the instructions that the library misses, then a grid of operation × type for each setting."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from atomics.audit.cells import NOT_OFFERED, OPERATIONS
 from atomics.audit.remedies import is_missed
@@ -31,20 +31,20 @@ def is_audit(run: Run) -> bool:
 
 def audit_blocks(run: Run) -> list[Block]:
     unreached = Counter(each.reason for each in run.measurements if not _is_answered(each))
-    settings = grouped(filter(_is_answered, run.measurements), _setting)
+    settings = grouped(filter(_is_answered, run.measurements), setting_of)
     blocks: list[Block] = [_heading(run)]
     for setting, group in settings.items():
         if missed := [each for each in group if is_missed(each)]:
             blocks.append(
-                Lines(f"The hardware has it and the library misses it: {setting}", _misses(missed), "bold red")
+                Lines(f"The hardware has it and the library misses it: {setting}", miss_lines(missed), "bold red")
             )
     if plain := sum(each.mechanism == "plain" for each in run.measurements):
         cause = "these are safe on one thread only, which is all that a Serial-only Kokkos needs"
         blocks.append(Lines(f"Not atomic: {counted(plain, 'case')}", [cause], "bold yellow"))
-    blocks += [_grid(setting, group) for setting, group in settings.items()]
+    blocks += [grid(setting, group) for setting, group in settings.items()]
     if unreached:
         blocks.append(Lines("Not audited", [f"{counted(count, 'case')}: {why}" for why, count in unreached.items()]))
-    marks = {_mark(each) for group in settings.values() for each in group}
+    marks = {mark_of(each) for group in settings.values() for each in group}
     key = [f"{mark}: {meaning}" for mark, meaning in LEGEND.items() if mark in marks]
     return [
         *blocks,
@@ -61,7 +61,8 @@ def _heading(run: Run) -> Lines:
         run.environment[key] for key in ("cuda compiler", "host compiler") if key in run.environment
     )
     return Lines(
-        f"Audit of {name}: {missed:,} of {counted(len(run.measurements), 'case')} miss an instruction the hardware has",
+        f"Audit of {name}: {missed:,} of {counted(len(run.measurements), 'case')} miss an instruction the hardware has"
+        + (f", and {counts['unknown']:,} could not be read, so they may too" if counts["unknown"] else ""),
         [", ".join(f"{count:,} {what}" for what, count in counts.most_common()), *compilers],
     )
 
@@ -70,12 +71,12 @@ def _is_answered(measurement: Measurement) -> bool:
     return measurement.status == "ok" or measurement.reason == NOT_OFFERED
 
 
-def _setting(measurement: Measurement) -> str:
+def setting_of(measurement: Measurement) -> str:
     arch, memory, order, scope = (_param(measurement, axis) for axis in ("arch", "memory", "order", "scope"))
     return f"{arch}, {memory} memory, {order}, {scope} scope" if Target(arch).on_device else f"{arch}, {order}"
 
 
-def _misses(missed: list[Measurement]) -> list[str]:
+def miss_lines(missed: list[Measurement]) -> list[str]:
     """One line for the types that miss the same operations and share a remedy; additions first, as in the grid."""
     by_type = grouped(missed, lambda each: (_param(each, "ctype"), " ".join(each.warnings)))
     rows = [(ctype, _named(_param(each, "op") for each in group), remedy) for (ctype, remedy), group in by_type.items()]
@@ -93,8 +94,9 @@ def _named(operations: Iterable[str]) -> str:
     return ", ".join(names)
 
 
-def _grid(setting: str, measurements: list[Measurement]) -> Table:
-    marks = {(_param(each, "op"), _param(each, "ctype")): _mark(each) for each in measurements}
+def grid(setting: str, measurements: list[Measurement], mark: Callable[[Measurement], str] | None = None) -> Table:
+    """Operations against types. Those that agree share a row or a column."""
+    marks = {(_param(each, "op"), _param(each, "ctype")): (mark or mark_of)(each) for each in measurements}
     operations, ctypes = (list(dict.fromkeys(names)) for names in zip(*marks, strict=True))
     columns = _columns(ctypes, operations, marks)
     cells = {
@@ -110,11 +112,16 @@ def _columns(ctypes: list[str], operations: list[str], marks: dict[tuple[str, st
     """A type for each heading. The narrow integers share a column where they agree."""
     columns = {}
     for size, group in grouped(ctypes, lambda name: DTYPES[name].size if name in DTYPES else 0).items():
-        if size in (1, 2) and len({tuple(marks.get((op, ctype)) for op in operations) for ctype in group}) == 1:
+        if (
+            size in (1, 2)
+            and group[1:]
+            and len({tuple(marks.get((op, ctype)) for op in operations) for ctype in group}) == 1
+        ):
             columns[f"{8 * size}-bit"] = group[0]
         else:
             columns |= {DTYPES[name].short if name in DTYPES else name: name for name in group}
-    return dict(sorted(columns.items(), key=lambda column: ctypes.index(column[1])))
+    order = [*DTYPES, *ctypes]
+    return dict(sorted(columns.items(), key=lambda column: order.index(column[1])))
 
 
 def _action(name: str) -> str:
@@ -122,7 +129,7 @@ def _action(name: str) -> str:
     return operation.action if operation and operation.form != "view" else name
 
 
-def _mark(measurement: Measurement) -> str:
+def mark_of(measurement: Measurement) -> str:
     mechanism = measurement.mechanism or NOT_OFFERED_MARK
     return f"{mechanism.upper()}!" if is_missed(measurement) else mechanism
 

@@ -1,23 +1,36 @@
 """A comparison on standard output: the conclusion first, then what needs attention."""
 
 import sys
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import fields
+from statistics import median
 from typing import Any, get_args
 
-from atomics.analysis.compare import CANNOT_VOUCH, REGRESSED, Comparison
+from atomics.analysis.compare import CANNOT_VOUCH, PASSED, REGRESSED, Comparison
 from atomics.analysis.evidence import Difference
-from atomics.model import Finding, Run, Value, Verdict
+from atomics.analysis.margins import LARGE
+from atomics.model import Finding, Run, RunKind, Value, Verdict
 from atomics.report.blocks import Block, Content, Lines, Listing, Rows, Section, Table
 from atomics.report.formats import show
 from atomics.report.grouping import grouped
 from atomics.report.units import ABSENT, counted, duration, factor, figure
+from atomics.report.views.audit_changes import audit_changes
 from atomics.report.views.diffs import distinct_diffs
 
 FEW = 16  # a verdict that needs no action is listed in full up to this many cases
+ROWS_OF_NO_ACTION, TABLE_LINES, MOST_REASONS = 6, 2, 2  # so that an unchanged comparison fits on one screen
 WIDEST = 1e6  # high over low; two processes can give intervals of a hundred digits
 UNJUDGED: tuple[Verdict, ...] = ("broken", "missing", "added", "incomparable")
+URGENT = {
+    "unsafe": "No longer atomic",
+    "slower": "Slower",
+    "lost": "Lost the native instruction",
+    "suspect": "Cannot vouch for",
+}
+# For the kinds of run whose changes are not a list of times.
+CHANGE_VIEWS: dict[RunKind, Callable[[Comparison], list[Section]]] = {"audit": audit_changes}
+LATER_FIELDS = ["judged", "could_hide", "suspect"]  # they follow the columns that scripts may know by position
 HEADERS = ("case", "base", "new", "ratio", "interval")
 
 
@@ -36,25 +49,39 @@ def print_comparison(comparison: Comparison, format: str, *, everything: bool = 
 
 def conclusion(comparison: Comparison) -> Lines:
     """The headline, and how the runs were judged."""
-    counts = Counter(finding.verdict for finding in comparison.findings)
+    findings, judged = comparison.findings, comparison.compared
+    counts = Counter(finding.verdict for finding in findings)
     tally = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in get_args(Verdict) if counts[verdict])
+    tally += f" ({judged:,} judged, {len(findings) - judged:,} not judged)" if 0 < judged < len(findings) else ""
     runs = {"base": comparison.base, "new": comparison.new}
     lines = [f"{side}: {run.name}{' (partial)' if run.partial else ''}" for side, run in runs.items()]
+    if suspects := sum(each.suspect for each in findings):
+        what = (
+            f"got {LARGE:g}x slower or more with only an excuse" if comparison.new.is_timed else "can no longer be read"
+        )
+        lines.append(f"{counted(suspects, 'case')} {what}")
+    if comparison.exit_code == PASSED and (worst := comparison.could_hide):
+        middle = median(each.could_hide for each in findings if each.could_hide)
+        typical = f"; half of them {_bound(middle)}" if _bound(middle) != _bound(worst.could_hide or 0) else ""
+        lines.append(f"the inconclusive cases could hide a slowdown of {_bound(worst.could_hide or 0)}{typical}")
     lines += comparison.notes
     if comparison.exit_code == REGRESSED:
-        return Lines(f"{'Slower' if counts['slower'] else 'A native instruction was lost'}: {tally}", lines, "bold red")
+        lead = "Slower" if counts["slower"] else "A native instruction was lost"
+        return Lines(f"{'Atomicity was lost' if comparison.lost_atomicity else lead}: {tally}", lines, "bold red")
     if comparison.exit_code == CANNOT_VOUCH:
-        cause = "Cannot vouch" if comparison.compared else "Cannot vouch, nothing was compared"
+        cause = "Cannot vouch" if judged else "Cannot vouch, nothing was compared"
         return Lines(f"{cause}: {tally or 'no cases'}", lines, "bold yellow")
     return Lines(f"Nothing was found slower: {tally}", lines, "bold green")
 
 
+def _bound(ratio: float) -> str:
+    return f"up to {factor(ratio)}" if ratio < WIDEST**0.5 else "any size"
+
+
 def notable_blocks(comparison: Comparison) -> list[Block]:
     """What needs action, then what got faster, then the instruction diffs: for output that lists the rest itself."""
-    sections = [each for each in _verdict_sections(comparison, everything=True) if each.urgent]
-    lost = set(comparison.lost_native)
-    if faster := [each for each in comparison.findings if each.verdict == "faster" and each.id not in lost]:
-        sections.append(_judged("Faster", faster, everything=True))
+    sections = _verdict_sections(comparison, everything=comparison.new.is_timed)
+    sections = [each for each in sections if each.urgent or each.summary.startswith(("Faster", "Other"))]
     if all(any(each.code for each in run.measurements) for run in (comparison.base, comparison.new)):
         sections.append(_diffs(comparison))
     return [block for section in sections for block in section.blocks]
@@ -78,7 +105,7 @@ def commit_of(run: Run) -> str | None:
 
 
 def _document(comparison: Comparison, diff: bool) -> dict[str, Any]:
-    names = "exit_code", "compared", "notes", "lost_native", "hardware_differs"
+    names = "exit_code", "compared", "notes", "lost_native", "lost_atomicity", "hardware_differs"
     document = {"base": comparison.base.name, "new": comparison.new.name} | {n: getattr(comparison, n) for n in names}
     document |= {name: [*map(vars, getattr(comparison, name))] for name in ("findings", "hardware", "environment")}
     if diff:
@@ -93,7 +120,8 @@ def finding_rows(comparison: Comparison, diff: bool = False) -> Rows:
     base, new, lost = comparison.base, comparison.new, set(comparison.lost_native)
     shared: dict[str, Value] = {"unit": "s", "base_run": base.name, "new_run": new.name}
     shared |= {"base_commit": commit_of(base), "new_commit": commit_of(new)}
-    headers = [*(field.name for field in fields(Finding)), "lost_native", *shared]
+    headers = [field.name for field in fields(Finding) if field.name not in (*LATER_FIELDS, "moved")]
+    headers += ["lost_native", *shared, *LATER_FIELDS]
     rows: Iterable[dict[str, Value]] = (
         {**vars(each), **shared, "evidence": "; ".join(each.evidence), "lost_native": each.id in lost}
         for each in comparison.findings
@@ -114,31 +142,80 @@ def _sections(comparison: Comparison, everything: bool, diff: bool) -> list[Sect
 
 
 def _verdict_sections(comparison: Comparison, everything: bool) -> list[Section]:
-    lost = set(comparison.lost_native)
-    groups = grouped(
-        comparison.findings, lambda each: "lost" if each.id in lost and each.verdict != "slower" else each.verdict
-    )
-    sections = []
-    for key, title in (("slower", "Slower"), ("lost", "Lost the native instruction")):
-        if key in groups:
-            sections.append(_judged(title, groups[key], everything=True, urgent=True))
-    for verdict in ("faster", "inconclusive", "same"):
-        if verdict in groups and (everything or verdict != "same" or len(groups[verdict]) <= FEW):
-            sections.append(_judged(verdict.capitalize(), groups[verdict], everything))
-    return sections + [_unjudged(verdict, groups[verdict]) for verdict in UNJUDGED if verdict in groups]
+    unsafe, lost = set(comparison.lost_atomicity), set(comparison.lost_native)
+
+    def kind(each: Finding) -> str:
+        if each.id in unsafe or each.verdict == "slower":
+            return "unsafe" if each.id in unsafe else "slower"
+        return "lost" if each.id in lost else "suspect" if each.suspect else each.verdict
+
+    groups = grouped(comparison.findings, kind)
+    if (changes := CHANGE_VIEWS.get(comparison.new.kind)) and not everything:
+        sections = changes(comparison)
+        groups = grouped((each for each in comparison.findings if not each.judged and not each.suspect), kind)
+        groups.pop("inconclusive", None)
+    else:
+        sections = [_judged(title, groups[key], True, urgent=True) for key, title in URGENT.items() if key in groups]
+        sections += [_judged("Faster", groups["faster"], everything)] if "faster" in groups else []
+        quiet = [each for each in comparison.findings if each.moved and kind(each) in ("same", "inconclusive")]
+        if lines := [f"{each.id}: {'; '.join(each.moved)}" for each in quiet]:
+            sections.append(Section("Other figures moved", [_cut("Other figures moved", lines, everything)]))
+        room = ROWS_OF_NO_ACTION
+        for verdict in ("inconclusive", "same"):
+            if (group := groups.get(verdict)) and everything:
+                sections.append(_judged(verdict.capitalize(), group, everything))
+            elif group and room > 0:
+                sections.append(_brief(verdict.capitalize(), group, room))
+                room -= len(group) + TABLE_LINES
+    sections += [_unjudged(verdict, groups[verdict], everything) for verdict in UNJUDGED if verdict in groups]
+    return sections + _warnings(comparison, everything)
+
+
+def _brief(title: str, findings: list[Finding], rows: int) -> Section:
+    """Cases that need no action, in one table. What not all of its rows share goes below it."""
+    shown = sorted(findings, key=lambda each: each.ratio or 1, reverse=True)[:rows]
+    reasons = [[*filter(None, (*each.evidence, each.next_step))] for each in shown]
+    common = [text for text in reasons[0] if all(text in own for own in reasons)]
+    block = _table(_titled(title, "; ".join(common)), shown)
+    notes = block.notes if isinstance(block, Table) else block.lines
+    others = Counter(text for own in reasons for text in own if text not in common)
+    notes += [f"{count} of these: {text}" for text, count in others.most_common(MOST_REASONS)]
+    if len(shown) < len(findings):
+        notes.append(f"and {len(findings) - len(shown):,} more {title.lower()}; --all lists them")
+    return Section(f"{title}: {counted(len(findings), 'case')}", [block])
+
+
+def _warnings(comparison: Comparison, everything: bool) -> list[Section]:
+    """The runs' own, one line each. That threads never ran together is in those findings already."""
+    sides: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for case_id, pair in comparison.sides.items() if comparison.new.is_timed else ():
+        for side, each in zip(("the baseline", "the new run"), pair, strict=True):
+            for warning in each.warnings if each and not each.disturbed else ():
+                sides[warning][side].add(case_id)
+    lines = []
+    for warning, cases in sides.items():
+        ids = set[str]().union(*cases.values())
+        which = min(ids) if len(ids) == 1 else counted(len(ids), "case")
+        lines.append(f"{which} in {'both runs' if len(cases) > 1 else min(cases)}: {warning}")
+    return [Section("Warnings", [_cut("Warnings", lines, everything)])] if lines else []
+
+
+def _cut(title: str, lines: list[str], everything: bool) -> Lines:
+    more = [] if everything or len(lines) <= FEW else [f"and {len(lines) - FEW:,} more; --all lists them"]
+    return Lines(title, lines[: FEW if more else None] + more)
 
 
 def _judged(title: str, findings: list[Finding], everything: bool, urgent: bool = False) -> Section:
     """The largest changes first, in one table for each explanation: beside the ids it would not fit."""
     ranked = sorted(findings, key=lambda each: max(each.ratio, 1 / each.ratio) if each.ratio else 1, reverse=True)
     shown = ranked if everything else ranked[:FEW]
-    blocks = [_table(_titled(title, why), group) for why, group in grouped(shown, explanation).items()]
+    blocks: list[Block] = [_table(_titled(title, why), group) for why, group in grouped(shown, explanation).items()]
     if len(shown) < len(ranked):
         blocks.append(Lines(f"and {len(ranked) - len(shown):,} more {title.lower()}; --all lists them", style="none"))
     return Section(f"{title}: {counted(len(findings), 'case')}", blocks, urgent)
 
 
-def _table(title: str, findings: list[Finding]) -> Block:
+def _table(title: str, findings: list[Finding]) -> Table | Lines:
     """Without the columns that no case fills: an audit has no times."""
     rows = [{"case": each.id, **figures(each)} for each in findings]
     headers = [header for header in HEADERS if any(header in row for row in rows)]
@@ -149,11 +226,18 @@ def _table(title: str, findings: list[Finding]) -> Block:
     )
 
 
-def _unjudged(verdict: Verdict, findings: list[Finding]) -> Section:
-    title = verdict.capitalize()
+def _unjudged(verdict: Verdict, findings: list[Finding], everything: bool) -> Section:
+    """What needs no action takes one line for each reason."""
+    title, urgent = verdict.capitalize(), verdict in ("broken", "missing")
     groups = grouped(findings, explanation)
-    blocks = [Lines(_titled(title, why), [each.id for each in group]) for why, group in groups.items()]
-    return Section(f"{title}: {counted(len(findings), 'case')}", blocks, urgent=verdict in ("broken", "missing"))
+    if urgent or everything:
+        blocks = [
+            _cut(_titled(title, why), [each.id for each in own], everything or urgent) for why, own in groups.items()
+        ]
+    else:
+        named = {why: own[0].id if len(own) == 1 else counted(len(own), "case") for why, own in groups.items()}
+        blocks = [_cut(f"{title}, so not judged", [f"{cases}: {why}" for why, cases in named.items()], everything)]
+    return Section(f"{title}: {counted(len(findings), 'case')}", blocks, urgent)
 
 
 def _titled(title: str, why: str) -> str:
@@ -167,7 +251,12 @@ def _changes(title: str, differences: list[Difference]) -> Section:
 
 def _diffs(comparison: Comparison) -> Section:
     blocks: list[Block] = [
-        Listing(f"The instructions changed in {counted(len(cases), 'case')}", cases, text, "diff")
+        Listing(
+            f"The instructions changed in {counted(len(cases), 'case')}{'; shown for the first' * (len(cases) > 1)}",
+            cases,
+            text,
+            "diff",
+        )
         for text, cases in distinct_diffs(comparison).items()
     ]
     nothing = Lines("No instruction changed in the code that could be read on both sides")

@@ -34,11 +34,20 @@ def print_history(history: History, format: str, *, everything: bool = False) ->
 
 def history_blocks(history: History, *, everything: bool = False) -> list[Block]:
     """Without `everything`, long lists that need no action are cut."""
-    blocks: list[Block] = [_conclusion(history), *_step_tables(history, everything)]
+    blocks: list[Block] = [_conclusion(history)]
+    if rows := [[*_summary(each), factor(each.suspect)] for each in history.series if each.suspect]:
+        title = "Far slower than before, though drift, disturbance or too few runs keep it from being a step"
+        blocks.append(Table(title, ["case", "runs", "first", "last", "rise"], rows, range(1, 5)))
+    blocks += _step_tables(history, everything)
+    broken = {each.case.id for each in history.broken}
+    if rows := [
+        [s.id, run_label(s.points[-1].run), s.stopped] for s in history.series if s.stopped and s.id not in broken
+    ]:
+        blocks.append(_cut(Table("No longer timed", ["case", "last timed", "why"], rows), everything))
     if history.broken:
         blocks.append(Lines("Broken in their last run", [f"{each.case.id}: {each.reason}" for each in history.broken]))
     blocks += _changes(history, everything)
-    if steady := [each for each in history.series if each.judged and not each.steps]:
+    if steady := [each for each in history.series if each.judged and not (each.steps or each.suspect)]:
         steady.sort(key=lambda each: -(each.least_step or 0))
         rows = [[*_summary(each), factor(each.least_step)] for each in steady]
         headers = ["case", "runs", "first", "last", "could hide"]
@@ -65,21 +74,30 @@ def _file_name(run: Run) -> str:
 
 def _conclusion(history: History) -> Lines:
     kinds = Counter(step.kind for series in history.series for step in series.steps)
-    unjudged = sum(not series.judged for series in history.series)
+    unjudged = sum(not series.judged or bool(series.stopped) for series in history.series)
     scope = f"{counted(len(history.series), 'case')} over {counted(len(history.runs), 'run')}"
+    counts = f" ({len(history.series) - unjudged:,} judged, {unjudged:,} not judged)" if unjudged else ""
+    tally, notes = ", ".join(f"{kinds[kind]:,} {kind}" for kind in TITLES if kinds[kind]), list(_notes(history))
+    if suspects := sum(bool(each.suspect) for each in history.series):
+        steps = f"; {counted(kinds.total(), 'step')}: {tally}" if kinds else ""
+        return Lines(f"Cannot vouch for {suspects:,} of {scope}{steps}{counts}", notes, "bold yellow")
     if kinds:
-        tally = ", ".join(f"{kinds[kind]:,} {kind}" for kind in TITLES if kinds[kind])
-        title = f"{counted(kinds.total(), 'step')} in {scope}: {tally}"
-        return Lines(title, list(_notes(history)), "bold red" if kinds["slower"] else "bold")
-    if unjudged == len(history.series):
-        return Lines(f"Too few runs to judge: {scope}", list(_notes(history)), "bold yellow")
-    return Lines(f"No step was found in {scope}", list(_notes(history)), "bold green")
+        title = f"{counted(kinds.total(), 'step')} in {scope}: {tally}{counts}"
+        return Lines(title, notes, "bold red" if kinds["slower"] else "bold")
+    if not any(series.judged for series in history.series):
+        return Lines(f"Too few runs to judge: {scope}", notes, "bold yellow")
+    return Lines(f"No step was found in {scope}{counts}", notes, "bold yellow" if unjudged else "bold green")
 
 
 def _notes(history: History) -> Iterator[str]:
     runs, series = history.runs, history.series
     if 0 < (unjudged := sum(not each.judged for each in series)) < len(series):
         yield f"too few runs to judge {counted(unjudged, 'case')}"
+    if stopped := sum(bool(each.stopped) for each in series):
+        yield f"no longer timed: {counted(stopped, 'case')}"
+    if hidden := [each.least_step for each in series if each.least_step and not each.steps]:
+        yield f"cases without a step could hide one of up to {factor(max(hidden))}"
+    yield from history.mistakes
     if unknown := {run.commit.id for run in runs if run.commit and not history.is_known(run)}:
         yield f"{counted(len(unknown), 'commit')} that git does not know here: placed by date"
     undated = history.undated
@@ -151,6 +169,7 @@ def _cut(table: Table, everything: bool) -> Table:
 
 def _document(history: History) -> dict[str, object]:
     return {
+        "exit_code": history.exit_code,
         "notes": list(_notes(history)),
         "runs": [
             {"run": run.name, "commit": commit_of(run), "known_to_git": history.is_known(run)} for run in history.runs
@@ -161,6 +180,8 @@ def _document(history: History) -> dict[str, object]:
                 "id": series.id,
                 "judged": series.judged,
                 "least_step": series.least_step,
+                "suspect": series.suspect,
+                "stopped": series.stopped,
                 "points": [_point(point) for point in series.points],
                 "steps": [_step(series, step) for step in series.steps],
                 "drift": [_step(series, step) for step in series.drift],

@@ -47,6 +47,8 @@ def _document(survey: Survey) -> dict[str, Any]:
         "jobs": [asdict(job) | {"missing": _missing(job)} for job in survey.jobs],
         "unreadable": [{"file": file, "cause": cause} for file, cause in survey.unreadable.items()],
         "left_out": survey.left_out,
+        "unjudged": survey.unjudged,
+        "exit_code": survey.exit_code,
     }
 
 
@@ -93,16 +95,30 @@ def _blocks(survey: Survey, named: int | None, most: int | None) -> Iterator[Blo
 def _verdict(survey: Survey, named: int | None) -> Lines:
     nodes = counted(len({node for each in survey.standings for node in each.group.nodes}), "node")
     odd = sorted({oddity.node for oddity in survey.oddities})
-    judged = any(each.resolutions for each in survey.standings)
+    judged, unjudged = any(each.resolutions for each in survey.standings), survey.unjudged
     suspects = sorted({node for each in survey.standings for node in each.suspects})
     if odd:
         title = f"{len(odd):,} of {nodes} {'differs' if len(odd) == 1 else 'differ'}: {_some(odd, named)}"
     elif suspects:
         title = f"Of {nodes}, worth measuring again: {_some(suspects, named)}"
+    elif judged and unjudged:
+        title = f"Cannot vouch for {len(unjudged):,} of {nodes}: {_some(unjudged, named)}"
     else:
         title = f"None of {nodes} stands out" if judged else f"Cannot judge the timings of {nodes}"
     missing = sum(job.ranks - job.reported for job in survey.jobs)
     lines = [f"{counted(missing, 'rank')} never reported"] if missing else []
+    if judged and unjudged:
+        count = len({node for each in survey.standings for node in each.judged})
+        lines.append(f"{count:,} judged, {len(unjudged):,} not judged: {_some(unjudged, named)}; see the groups' notes")
+    if any(each.kind == "suspect" for each in survey.oddities):
+        lines.append(
+            "suspect: far from its peers, though noise, disturbance or too few peers keep that from being sure"
+        )
+    if resolutions := [each for standing in survey.standings for each in standing.resolutions]:
+        lines += (
+            [] if odd else [f"a node could be up to {factor(max(resolutions))} slower in some case, and not be named"]
+        )
+    lines += survey.mistakes
     if any(each.splits for each in survey.standings):
         lines.append("some nodes disagree with no majority; see the groups' notes")
     return Lines(title, lines)

@@ -24,7 +24,7 @@ def from_foreign(document: Any, name: str) -> Run:
         raise UserError(f"{name}: {reader.TOOL} format version {error} is too new; upgrade atomics-bench") from error
     except ValueError as error:
         raise UserError(f"{name}: damaged {reader.TOOL} file: {error}") from error
-    run.name, run.kind, run.settings = name, "foreign", {"tool": reader.TOOL, "processes": 1}
+    run.name, run.kind, run.settings = name, "foreign", {"tool": reader.TOOL, "processes": 1, **run.settings}
     return run
 
 

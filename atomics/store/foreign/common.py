@@ -1,6 +1,6 @@
 """What the readers share. They raise ValueError for a damaged file."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -14,7 +14,7 @@ Json = dict[str, Any]
 Shape = TypeVar("Shape")
 
 SHORTEST, LONGEST = 1e-18, 1e9  # seconds. Nothing real lies beyond, and ratios of such times overflow.
-REPEATED_NAME = "several benchmarks have this name, and their times are pooled"
+REPEATED_NAME = "several benchmarks have this name, so they are told apart by their order"
 
 
 class NewerFormat(Exception):
@@ -58,10 +58,17 @@ def pooled(parts: list[Measurement]) -> Measurement:
 
 
 def one_for_each_id(measurements: Iterable[Measurement]) -> list[Measurement]:
-    cases: dict[str, list[Measurement]] = defaultdict(list)
-    for measurement in measurements:
-        cases[measurement.case.id].append(measurement)
-    return [parts[0] if len(parts) == 1 else warned(pooled(parts), REPEATED_NAME) for parts in cases.values()]
+    """Namesakes are numbered. The count is in the id too, so that adding one matches none with its neighbour."""
+    listed = list(measurements)
+    counts, seen = Counter(each.case.id for each in listed), Counter[str]()
+
+    def numbered(each: Measurement) -> Measurement:
+        seen[name := each.case.id] += 1
+        return warned(
+            replace(each, case=replace(each.case, id=f"{name} ({seen[name]} of {counts[name]})")), REPEATED_NAME
+        )
+
+    return [each if counts[each.case.id] == 1 else numbered(each) for each in listed]
 
 
 def warned(measurement: Measurement, warning: str) -> Measurement:

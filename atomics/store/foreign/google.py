@@ -2,11 +2,22 @@
 
 import re
 from collections import Counter, defaultdict
+from dataclasses import replace
+from math import inf
 
 from msgspec import Struct
 
 from atomics.model import Case, Commit, Measurement, Params, Run
-from atomics.store.foreign.common import REPEATED_NAME, Json, NewerFormat, pooled, shaped, timed, warned
+from atomics.store.folder import UNLIKE_REPEATS
+from atomics.store.foreign.common import (
+    Json,
+    NewerFormat,
+    one_for_each_id,
+    pooled,
+    shaped,
+    timed,
+    warned,
+)
 from atomics.store.foreign.values import as_float, axis_value, facts, iso_time, numbers
 
 TOOL = "Google Benchmark"
@@ -21,6 +32,9 @@ TIMING_OPTION = re.compile(r"(iterations|repeats|min_time|min_warmup_time):.*|(r
 NAMED_ARGUMENT = re.compile(r"([^:]+):([^:]+)")
 NOT_ENVIRONMENT = {"date", "host_name", "executable", "num_cpus", "mhz_per_cpu", "json_schema_version"}
 KOKKOS_GPU = re.compile(r"Cuda\[ \d+ \] (.{1,80}?)(?: capability| :|$)")
+EACH_THREAD = "the time of one thread's iteration"
+
+Rows = dict[str | None, list[Json]]  # by the statistic that they hold, which is None for a repetition
 
 
 class Cache(Struct):
@@ -50,7 +64,13 @@ def read(content: Json) -> Run:
     document = shaped(content, Document)
     context = document.context or {}
     return Run(
-        measurements=[_measurement(name, rows) for name, rows in _cases(document.benchmarks).items()],
+        measurements=one_for_each_id(
+            _with_figure(_measurement(name, rows), rows, context)
+            for (name, _), rows in _cases(document.benchmarks).items()
+        ),
+        settings={"program": str(context["executable"]).replace("\\", "/").rpartition("/")[2]}
+        if context.get("executable")
+        else {},
         hardware=_hardware(context),
         environment=_environment(context),
         commit=_commit(facts(context)),
@@ -58,21 +78,53 @@ def read(content: Json) -> Run:
     )
 
 
-def _cases(rows: list[Json]) -> dict[str, dict[str | None, list[Json]]]:
-    """Each case's rows by the statistic they hold, which is None for a repetition."""
+def _cases(rows: list[Json]) -> dict[tuple[str, str], Rows]:
+    """By name, and by whatever tells namesakes apart."""
     for index, row in enumerate(rows):
         if not isinstance(row.get("name"), str):
             raise ValueError(f"benchmark {index + 1} has no name")
     unmarked = _unmarked_aggregates(Counter(row["name"] for row in rows if "run_type" not in row))
-    cases: dict[str, dict[str | None, list[Json]]] = defaultdict(lambda: defaultdict(list))
+    named = []
     for row in rows:
         name, statistic = row["name"], None
         if row.get("run_type") == "aggregate" or ("run_type" not in row and name in unmarked):
             stem, _, suffix = name.rpartition("_")
             name, statistic = str(row.get("run_name", stem)), str(row.get("aggregate_name", suffix))
         if statistic not in ("BigO", "RMS"):  # fits over a whole family
-            cases[name][statistic].append(row)
+            named.append((name, statistic, row))
+    # With no index, rows are repetitions if an aggregate follows them, or nothing speaks against it.
+    times: dict[str, list[float]] = defaultdict(list)
+    for name, statistic, row in named:
+        times[name] += (
+            [] if statistic or row.keys() & {"run_type", "error_occurred"} else [as_float(row.get("real_time"))]
+        )
+    repeated = {name for name, own in times.items() if not own or max(own) <= UNLIKE_REPEATS * min(own)}
+    repeated |= {name for name, statistic, _ in named if statistic}
+    cases: dict[tuple[str, str], Rows] = defaultdict(lambda: defaultdict(list))
+    seen, last = Counter[object](), {}
+    for name, statistic, row in named:
+        if "family_index" in row:
+            which = str((row["family_index"], row.get("per_family_instance_index")))
+        elif statistic or "repetition_index" in row or name not in repeated:
+            seen[key := (name, statistic, str(row.get("repetition_index")))] += 1
+            which = last[name, bool(statistic)] = str(seen[key])
+        else:  # an old version's repetition: it belongs to the aggregates that follow it
+            which = str(int(last.get((name, True), 0)) + 1)
+        cases[name, which][statistic].append(row)
     return cases
+
+
+def _with_figure(measurement: Measurement, rows: Rows, context: Json) -> Measurement:
+    """Version 1.9.0 stopped dividing the time by the threads. Those before 1.8.4 do not name themselves."""
+    threads = as_float(next(iter(rows.values()))[0].get("threads", measurement.case.params.get("threads")))
+    if not 1 < threads < inf:
+        return measurement
+    named = str(context.get("library_version", "v1.8"))
+    version = re.match(r"v?([1-9]\d{0,3})\.(\d{1,4})", named)
+    is_divided = version and (int(version[1]), int(version[2])) < (1, 9)
+    figure = "the time over all threads' iterations" if is_divided else EACH_THREAD if version else f"{named}'s time"
+    conversions = {EACH_THREAD: threads} if is_divided else {}
+    return replace(measurement, case=replace(measurement.case, figure=figure), conversions=conversions)
 
 
 def _unmarked_aggregates(names: Counter[str]) -> set[str]:
@@ -89,14 +141,12 @@ def _unmarked_aggregates(names: Counter[str]) -> set[str]:
     return set(filter(is_aggregate, names))
 
 
-def _measurement(name: str, rows: dict[str | None, list[Json]]) -> Measurement:
+def _measurement(name: str, rows: Rows) -> Measurement:
     case = _case(name)
     statistic = next((each for each in (None, "median", "mean") if each in rows), "")
     if statistic not in rows:
         return Measurement(case, "invalid", "the file holds neither its repetitions nor their median or mean")
     measurement = pooled([_repetition(case, row) for row in rows[statistic]])
-    if len({str((row.get("family_index"), row.get("per_family_instance_index"))) for row in rows[statistic]}) > 1:
-        measurement = warned(measurement, REPEATED_NAME)
     return warned(measurement, "the time is a mean: the file has no median") if statistic == "mean" else measurement
 
 

@@ -1,12 +1,13 @@
 """nvbench's JSON: version 1, and the layouts before it, which have objects where it has lists."""
 
+from dataclasses import replace
 from math import isclose
 from typing import Any
 
 from msgspec import Struct
 
 from atomics.model import Case, Measurement, Params, Run, Value
-from atomics.store.foreign.common import Json, NewerFormat, one_for_each_id, shaped, timed
+from atomics.store.foreign.common import Json, NewerFormat, is_time, one_for_each_id, shaped, timed
 from atomics.store.foreign.values import as_float, axis_value, facts, numbers
 
 TOOL = "nvbench"
@@ -86,7 +87,9 @@ def read(content: Json) -> Run:
         "ecc": _listed(device.ecc_state for device in devices),
     }
     hardware = {"gpu": _listed(device.name for device in devices)}
-    return Run(one_for_each_id(measurements), facts(hardware), facts(environment))
+    argv = content["meta"].get("argv") if isinstance(content.get("meta"), dict) else None
+    settings: Params = {"program": str(argv[0]).rpartition("/")[2]} if isinstance(argv, list) and argv else {}
+    return Run(one_for_each_id(measurements), facts(hardware), facts(environment), settings)
 
 
 def _version(document: Json, of: str, field: str) -> object:
@@ -154,7 +157,11 @@ def _measurement(case: Case, state: State) -> tuple[Measurement, str | None]:
     values = {OLD_TAGS.get(tag, tag): _value(summary) for tag, summary in _by_name(state.summaries, "tag").items()}
     tag = next((each for each in TIMES if each in values), None)
     rounds = [values.pop(tag)] if tag else []
-    return timed(case, rounds, numbers({name.removeprefix("nv/"): value for name, value in values.items()})), tag
+    counters = numbers({name.removeprefix("nv/"): value for name, value in values.items()})
+    found = timed(replace(case, figure=tag), rounds, counters)
+    if found.seconds:
+        found.conversions = {each: values[each] / found.seconds for each in TIMES if is_time(values.get(each, 0))}
+    return found, tag
 
 
 def _value(summary: Json) -> float:

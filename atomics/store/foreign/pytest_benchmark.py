@@ -14,6 +14,7 @@ from atomics.store.foreign.values import as_float, facts, iso_time, numbers
 
 TOOL = "pytest-benchmark"
 ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")  # in the repr of a parameter; it changes with every process
+WALL_CLOCKS = ("perf_counter", "time", "monotonic", "default_timer")
 NO_COMMIT = ("unversioned", "unknown")
 
 
@@ -22,6 +23,7 @@ class Entry(Struct):
     stats: Json | None = None
     params: Json | None = None
     extra_info: Json | None = None
+    options: Any = None
 
 
 class Document(Struct):
@@ -71,8 +73,13 @@ def plain_test(entry: Json) -> Measurement:
 
 def _measurement(entry: Entry) -> Measurement:
     params = {axis: _param_value(value) for axis, value in (entry.params or {}).items()}
-    case = Case(entry.fullname, entry.fullname.partition("[")[0], params)
+    case = Case(entry.fullname, entry.fullname.partition("[")[0], params, figure=_figure(entry.options))
     return timed(case, _rounds(entry.stats or {}), numbers(entry.extra_info or {}))
+
+
+def _figure(options: object) -> str | None:
+    timer = str(options.get("timer") or "").rpartition(".")[2] if isinstance(options, dict) else ""
+    return "wall time" if timer in WALL_CLOCKS else f"the time by {timer}" if timer else None
 
 
 def _param_value(value: object) -> Value:
