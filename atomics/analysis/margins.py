@@ -13,7 +13,7 @@ from atomics.errors import UserError
 DEFAULT_MARGIN = 0.05
 # The least round figure at which no two processes of a recorded H200 or 16-core Xeon differed; docs/comparing.md.
 ONE_PROCESS_MARGIN = 0.5
-LARGE = 3.0  # from this ratio on, no drift, disturbance, placement or noise lets a slowdown pass
+LARGE = 3.0  # from this ratio on, no drift, disturbance or noise lets a slowdown pass
 
 
 @dataclass(frozen=True)

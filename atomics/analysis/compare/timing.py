@@ -12,7 +12,8 @@ from atomics.model import Finding, Measurement, RunKind, Verdict
 
 # On shared cores, uncontended atomics moved 1.6 to 1.8 times as far as the cpu control did.
 SENSITIVITY = {"cpu": 2}
-MOST_BY_PLACEMENT = 7
+# Where the cores were measured to lie further apart, unchanged cases took up to 3.5 times as long.
+MODEST_BY_PLACEMENT, MOST_BY_PLACEMENT = 4, 7
 LOAD = "other work shared the cores"
 BY_LOAD = 1.5  # through a core's other hardware thread or its cache, where no control feels it
 SUGGESTED_PROCESSES = (8, 16, 32, 64)
@@ -54,7 +55,8 @@ def judge_times(finding: Finding, base: Measurement, new: Measurement, rule: Rul
     medians = (new.seconds or 0) / (base.seconds or 1)
     # Processes that lay equally far apart are evidence. It cannot outweigh more than placement was ever seen to do.
     largest = max(estimate.ratio, medians if estimate == overall or medians > MOST_BY_PLACEMENT else 0)
-    if finding.verdict != "slower" and rule.margins.is_large(finding.id, largest):
+    modest = drift.get("cache line", 1) > GAP and largest < MODEST_BY_PLACEMENT
+    if finding.verdict != "slower" and rule.margins.is_large(finding.id, largest) and not modest:
         finding.verdict, finding.suspect = "inconclusive", True
         finding.could_hide = max(finding.could_hide or 0, largest)
         if largest > estimate.ratio:

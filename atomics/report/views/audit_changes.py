@@ -26,7 +26,9 @@ def audit_changes(comparison: Comparison) -> list[Section]:
     lines = [f"{what}: {counted(len(cases), 'case')}{_meaning(what)}" for what, cases in kinds.items()]
     blocks: list[Block] = [Lines("What changed", lines)]
     for setting, cases in grouped(changed, setting_of).items():
-        table = grid(f"Changed cells, as base > new: {setting}", cases, change)
+        was = {before[each.case.id].mechanism for each in cases}
+        how, mark = (f"all {was.pop()} before", mark_of) if len(was) == 1 else ("as base > new", change)
+        table = grid(f"Changed cells, {how}: {setting}", cases, mark)
         table.notes += [f"remedy for {line}" for line in miss_lines([each for each in cases if is_missed(each)])]
         blocks.append(table)
     return [Section(f"Changed: {counted(len(changed), 'case')}", blocks, urgent=True)]
