@@ -67,6 +67,10 @@ MOVES = {
     "backends.tool": "kokkos.tools_interface",
     "cache": "toolchain.cache",
     "cli.audit": "cli.audit audit.libraries.kokkos",
+    "codegen.aarch64": "codegen.isa.aarch64 codegen.traits",
+    "codegen.normalise": "codegen.normalise codegen.instructions",
+    "codegen.sass": "codegen.isa.sass codegen.traits",
+    "codegen.x86": "codegen.isa.x86 codegen.traits",
     "codegen.shared_increment": "studies.shared_increment.increment",
     "harness.axes": "model.axes",
     "harness.families": "families.atomic model.axes",
@@ -107,6 +111,9 @@ MOVES = {
 RENAMED = {
     "audit.cells.CType": "DType",
     "audit.cells.CTYPES": "DTYPES",
+    "codegen.aarch64.traits": "aarch64_traits",
+    "codegen.sass.traits": "sass_traits",
+    "codegen.x86.traits": "x86_traits",
     "studies.NAMES": "study_names()",
 }
 

@@ -33,11 +33,11 @@ def differences(base: dict[str, str], new: dict[str, str]) -> list[Difference]:
 
 def lost_native(base: Measurement, new: Measurement) -> bool:
     """Code that could not be read is no proof of a loss."""
-    return base.mechanism == "native" and new.mechanism in ("cas", "lock", "plain")
+    return base.mechanism == "native" and new.mechanism in ("cas", "lock", "library", "plain")
 
 
 def lost_atomicity(base: Measurement, new: Measurement) -> bool:
-    return base.mechanism in ("native", "cas", "lock") and new.mechanism == "plain"
+    return base.mechanism in ("native", "cas", "lock", "library") and new.mechanism == "plain"
 
 
 def moved_counters(base: Measurement, new: Measurement) -> Iterator[str]:

@@ -8,13 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 
-from atomics.audit.cells import FAMILY, NOT_OFFERED, Cell, select
+from atomics.audit.cells import BITWISE, FAMILY, NOT_OFFERED, TOO_WIDE, Cell, select
 from atomics.audit.hardware import has_instruction
 from atomics.audit.libraries import Library
 from atomics.audit.probe import PreludeError, Probe, Probed
 from atomics.audit.remedies import is_missed, remedy
 from atomics.audit.toolchain import Toolchain
 from atomics.codegen.classify import classify
+from atomics.codegen.traits import sites_of
 from atomics.errors import UserError
 from atomics.machine import software
 from atomics.machine.cpu import allowed_cores
@@ -42,7 +43,7 @@ def audit(library: Library, archs: Sequence[str], *, full: bool = False) -> Run:
         # An id names the architecture only where it must, so that builds for different ones still compare.
         place = toolchain.arch if several_gpus or not toolchain.gpu else toolchain.target.platform
         run.hardware[f"{place} target"] = target
-        run.measurements += _measurements(cells, probed, place, target)
+        run.measurements += _measurements(cells, probed, place, target, _features(toolchain, target))
     shutil.rmtree(folder)  # after a failure it stays, for its logs
     return run
 
@@ -78,8 +79,8 @@ def _probe(library: Library, toolchain: Toolchain, cells: list[Cell], folder: Pa
     return Probed(compiled[0].isa, *(dict(ChainMap(*each)) for each in tables))
 
 
-def _measurements(cells: list[Cell], probed: Probed, place: str, target: str) -> list[Measurement]:
-    found = {cell: _measurement(cell, probed, _case(cell, place, target)) for cell in cells}
+def _measurements(cells: list[Cell], probed: Probed, place: str, target: str, features: str) -> list[Measurement]:
+    found = {cell: _measurement(cell, probed, _case(cell, place, target, features)) for cell in cells}
     mechanisms = {cell: each.mechanism for cell, each in found.items()}
     for cell, each in found.items():
         if is_missed(each):
@@ -87,10 +88,16 @@ def _measurements(cells: list[Cell], probed: Probed, place: str, target: str) ->
     return list(found.values())
 
 
-def _case(cell: Cell, place: str, target: str) -> Case:
+def _features(toolchain: Toolchain, target: str) -> str:
+    """Those that an AArch64 build's flags add to LSE. Armv9.4 leaves LSE128 optional, so only its name counts."""
+    flags = " ".join(flag for flag in toolchain.flags if flag.startswith(("-march", "-mcpu")))
+    return "".join(each for each in ("+lsfe", "+lse128") if target == "aarch64" and each in flags)
+
+
+def _case(cell: Cell, place: str, target: str, features: str) -> Case:
     named = {"op": cell.operation.name, "ctype": cell.ctype.name, "target": place}
     named |= {"memory": cell.memory, "order": cell.order, "scope": cell.scope}
-    params: Params = {**named, "arch": target, "hardware_has_it": has_instruction(target, cell)}
+    params: Params = {**named, "arch": target, "hardware_has_it": has_instruction(target + features, cell)}
     return Case(f"{FAMILY}[{','.join(f'{axis}={value}' for axis, value in named.items())}]", FAMILY, params)
 
 
@@ -103,5 +110,14 @@ def _measurement(cell: Cell, probed: Probed, case: Case) -> Measurement:
         )
     lines = probed.listings[cell]
     asked = cell.operation.action == "compare_exchange"
-    mechanism = classify(probed.isa, lines, asks_for_compare_exchange=asked, shared_memory=cell.memory == "shared")
-    return Measurement(case, code=Code(probed.isa, mechanism, "\n".join(lines)))
+    shared, bits = cell.memory == "shared", 8 * cell.ctype.size
+    mechanism = classify(probed.isa, lines, asks_for_compare_exchange=asked, shared_memory=shared, computes=True)
+    # A mask can confine a bitwise operation to its object. Nothing confines a carry, or an exchange.
+    sites = sites_of(probed.isa, lines, shared_memory=shared) if mechanism == "native" else []
+    wider = [
+        site.bits for site in sites if (site.bits or 0) > bits and site.op not in (None, *BITWISE, "compare_exchange")
+    ]
+    warnings = [f"{TOO_WIDE}: {wider[0]} bits on an object of {bits}"] if wider else []
+    return Measurement(
+        case, code=Code(probed.isa, "unknown" if wider else mechanism, "\n".join(lines)), warnings=warnings
+    )

@@ -9,6 +9,7 @@ from atomics.model.dtypes import DTYPES, DType
 
 FAMILY = "audit"
 NOT_OFFERED = "not offered"
+TOO_WIDE = "the atomic is wider than its object, and can corrupt what lies beside it"
 
 Form = Literal["old", "new", "discard", "view"]  # which value the caller gets, or an atomic View's operator
 

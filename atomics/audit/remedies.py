@@ -14,7 +14,9 @@ Change = tuple[Cell, list[str]]  # another cell, and the words for each thing th
 
 def is_missed(measurement: Measurement) -> bool:
     """Whether it loops or locks where the hardware has one instruction."""
-    return measurement.mechanism in ("cas", "lock") and measurement.case.params.get("hardware_has_it") is True
+    return (
+        measurement.mechanism in ("cas", "lock", "library") and measurement.case.params.get("hardware_has_it") is True
+    )
 
 
 def remedy(cell: Cell, mechanisms: Mapping[Cell, Mechanism | None], *, gpu: bool) -> str:
@@ -26,6 +28,8 @@ def remedy(cell: Cell, mechanisms: Mapping[Cell, Mechanism | None], *, gpu: bool
         for retyped, type_words in _types(respelt)
         if mechanisms.get(retyped) == "native"
     ]
+    if not native and gpu and cell.ctype.kind == "composite" and cell.operation.action in ("add", "sub"):
+        return "CUDA's atomicAdd on a float2 is one instruction; it is atomic for each part, and not for the whole"
     if not native:
         return f"bypass the library, with {'CUDA intrinsics' if gpu else 'compiler builtins'} or assembly"
     nearest, words = min(native, key=lambda change: len(change[1]))

@@ -11,7 +11,21 @@ import typer
 from atomics.cli.streams import guard_streams
 from atomics.errors import UserError
 
-COMMANDS = ("run", "list", "show", "compare", "ab", "audit", "study", "plot", "report", "nodes", "history", "doctor")
+COMMANDS = (
+    "run",
+    "list",
+    "show",
+    "compare",
+    "ab",
+    "audit",
+    "scan",
+    "study",
+    "plot",
+    "report",
+    "nodes",
+    "history",
+    "doctor",
+)
 
 
 def _print_version(asked: bool) -> None:

@@ -45,7 +45,7 @@ def command(
     if headers and chosen[0].metavar:
         raise UserError(f"{headers}: unexpected argument; each further folder needs its own --include")
     for target in arch or []:
-        if target != HOST and not Target(target).on_device:
+        if target != HOST and Target(target).platform != "cuda":
             raise UserError(f"--arch {target}: give host, or a CUDA architecture such as sm_90")
     for folder in include or []:
         if not folder.is_dir():

@@ -3,30 +3,61 @@
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from time import monotonic
+
+from atomics.report.blocks import printable
+
+LOG_SECONDS = 10  # between two lines of a long task's progress in a log
 
 
 @contextmanager
 def showing_progress(processes: int | None) -> Iterator[Callable[[int, float, str], None]]:
     """Gives a function to call with the process, the share that is done, and the case."""
+    announced = set()
+    with _bar(processes is not None) as draw:
+
+        def show(process: int, done: float, case_id: str) -> None:
+            text = f"process {process + 1} of {processes}" if processes else f"pair of processes {process + 1}"
+            draw(done, f"{text}  {case_id}", None if process in announced else text)
+            announced.add(process)
+
+        yield show
+
+
+@contextmanager
+def showing_share() -> Iterator[Callable[[float, str], None]]:
+    """Gives a function to call with the share that is done, and what it is at."""
+    due = monotonic() + LOG_SECONDS
+    with _bar(has_end=True) as draw:
+
+        def show(done: float, what: str) -> None:
+            nonlocal due
+            is_due = monotonic() > due
+            draw(done, printable(what), f"{done:.0%} done" if is_due else None)
+            due = monotonic() + LOG_SECONDS if is_due else due
+
+        yield show
+
+
+@contextmanager
+def _bar(has_end: bool) -> Iterator[Callable[[float, str, str | None], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     console = Console(stderr=True, highlight=False)
     columns = BarColumn(16), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    # It redraws only between cases: a refreshing thread would take a core from the measured ones.
+    # It redraws only when told: a refreshing thread would take a core from the measured ones.
     with Progress(
         *columns, console=console, transient=True, auto_refresh=False, disable=not console.is_terminal
     ) as bar:
-        task, announced = bar.add_task("", total=1 if processes else None), set()
+        task = bar.add_task("", total=1 if has_end else None)
 
-        def show(process: int, done: float, case_id: str) -> None:
-            text = f"process {process + 1} of {processes}" if processes else f"pair of processes {process + 1}"
-            bar.update(task, completed=done, description=f"{text}  {case_id}", refresh=True)
-            if process not in announced and not console.is_terminal:
-                announced.add(process)
-                console.print(text)
+        def draw(done: float, text: str, line_for_log: str | None) -> None:
+            bar.update(task, completed=done, description=text, refresh=True)
+            if line_for_log and not console.is_terminal:
+                console.print(line_for_log)
 
-        yield show
+        yield draw
 
 
 def interrupt_on_termination() -> None:

@@ -1,30 +1,88 @@
-"""Where control can go in a listing."""
+"""Where control can go in a function."""
 
-import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
-_BRANCH = re.compile(
-    r"(@\S+ )?(j[a-z]+|b|b\.?(?:eq|ne|cs|cc|hs|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)|[ct]bn?z|BRA\S*) (.*)"
-)
-_END = re.compile(r"(?:retq?|EXIT|RET\S*|ud2|br)(?: |$)")
+from atomics.codegen.calls import never_returns
+from atomics.codegen.instructions import ELSEWHERE, Control, Function
+from atomics.codegen.isa import Reader, all_readers
+
+Tree = dict[int, int | None]  # each instruction that was reached, nearest first, with the one before it
+
+
+class Flow:
+    """Instructions are known by their index."""
+
+    def __init__(self, reader: Reader, function: Function) -> None:
+        self.reader, self.function = reader, function
+        self._successors: dict[int, Sequence[int]] = {}
+
+    def successors(self, index: int) -> Sequence[int]:
+        if index not in self._successors:
+            target, falls, callee = self.reader.control(self.function.texts, index)
+            falls = falls and index + 1 < len(self.function.texts) and not (callee and never_returns(callee))
+            jump = self.function.index_of(target)
+            following = [*[index + 1] * falls, *([] if jump is None else [jump])]
+            self._successors[index] = self._entered_from_afar if target == ELSEWHERE else following
+        return self._successors[index]
+
+    def tree(self, starts: Sequence[int], most: int, barrier: int | None = None) -> Tree:
+        """The shortest ways from `starts` to the nearest instructions. None leads on from the `barrier`."""
+        tree: Tree = dict.fromkeys(starts)
+        queue = list(tree)
+        for index in queue:
+            if len(tree) >= most:
+                break
+            for successor in self.successors(index) if index != barrier else ():
+                if successor not in tree:
+                    tree[successor] = index
+                    queue.append(successor)
+        return tree
+
+    def way_in(self, index: int, most: int) -> list[int]:
+        """The last instructions on the shortest way from the entry to this one, without it."""
+        return list(_backwards(self._from_entry, index, most + 1))[:0:-1]
+
+    @cached_property
+    def _from_entry(self) -> Tree:
+        tree: Tree = {}
+        for root in range(len(self.function.texts)):  # handlers and callees are not reached from the entry
+            queue = [] if root in tree else [root]
+            tree.setdefault(root, None)
+            for index in queue:
+                fresh = [successor for successor in self.successors(index) if successor not in tree]
+                tree.update(dict.fromkeys(fresh, index))
+                queue += fresh
+        return tree
+
+    @cached_property
+    def _entered_from_afar(self) -> list[int]:
+        """The places that only a jump table can lead to."""
+        texts = self.function.texts
+        controls = [self.reader.control(texts, index) for index in range(len(texts))]
+        targets = {self.function.index_of(each.target) for each in controls}
+        return [index + 1 for index, each in enumerate(controls[:-1]) if not each.falls and index + 1 not in targets]
+
+
+def way_to(tree: Tree, index: int) -> list[int]:
+    """From a start of the tree up to and including that instruction."""
+    return list(_backwards(tree, index, len(tree)))[::-1]
 
 
 def is_in_loop(lines: list[str], start: int) -> bool:
-    """Whether the instruction on that line can be reached again from itself, within its function."""
-    labels = {line[:-1]: number for number, line in enumerate(lines) if line.endswith(":")}
-    seen, waiting = set(), _successors(lines, labels, start)
-    while waiting:
-        number = waiting.pop()
-        if number not in seen and number < len(lines):
-            seen.add(number)
-            waiting += _successors(lines, labels, number)
-    return start in seen
+    """Whether the instruction on that line of a listing can be reached again from itself."""
+    function, index = Function.of_listing(lines), sum(not line.endswith(":") for line in lines[:start])
+    # A listing does not name its instruction set. The right reader is the one that finds branches in it.
+    reader = max(
+        all_readers(), key=lambda r: sum(r.control(function.texts, n) != Control() for n in function.addresses)
+    )
+    flow = Flow(reader, function)
+    return index in flow.tree(flow.successors(index), len(lines) + 1)
 
 
-def _successors(lines: list[str], labels: dict[str, int], number: int) -> list[int]:
-    line = lines[number]
-    if not (branch := _BRANCH.fullmatch(line)):
-        return [] if _END.match(line) else [number + 1]
-    predicate, opcode, operands = branch.groups()
-    always = not predicate and opcode in ("jmp", "jmpq", "b", "BRA") and "," not in operands
-    targets = [labels[symbol] for symbol in re.findall(r"[\w.$]+", operands)[-1:] if symbol in labels]
-    return targets if always else [*targets, number + 1]
+def _backwards(tree: Tree, index: int | None, most: int) -> Iterator[int]:
+    for _ in range(most):
+        if index is None:
+            return
+        yield index
+        index = tree[index]

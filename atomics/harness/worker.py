@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Generator
 from contextlib import redirect_stdout
+from dataclasses import replace
 from importlib import import_module
 from io import StringIO
 from pathlib import Path
@@ -33,13 +34,13 @@ NO_FIXTURE = "the test asks for neither the measure nor the benchmark fixture"
 class Server:
     """A pytest plugin that runs the tests which the runner asks for, in place of pytest's own loop."""
 
-    def __init__(self, inbox: SimpleQueue[bytes], outbox: BinaryIO, import_seconds: float | None = None) -> None:
-        self._inbox, self._outbox, self._import_seconds = inbox, outbox, import_seconds
+    def __init__(self, inbox: SimpleQueue[bytes], outbox: BinaryIO, selection: Selection | None = None) -> None:
+        self._inbox, self._outbox, self._selection = inbox, outbox, selection or Selection()
         self._refusal: str | None = None
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         if isinstance(collector, pytest.Module):  # the signal's default action also ends a hang outside Python
-            signal.setitimer(signal.ITIMER_REAL, self._import_seconds or 0)
+            signal.setitimer(signal.ITIMER_REAL, self._selection.import_seconds or 0)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(self) -> None:
@@ -82,7 +83,10 @@ class Server:
                 suite.controls.so_far(request.process),
                 suite.facts() if suite.backends_used > used else None,
             )
-            self._send(Reply(suite.measurements.pop(request.case_id), refusal, controls, facts))
+            found = suite.measurements.pop(request.case_id)
+            if found.code and found.mechanism == "library" and not self._selection.knows_library:
+                found.code = replace(found.code, mechanism="unknown")
+            self._send(Reply(found, refusal, controls, facts))
         return True
 
     def _send(self, message: Plan | Reply) -> None:
@@ -150,7 +154,7 @@ def main() -> None:
         capture = "sys"  # what the tool prints, and nothing of pytest's, goes to the log that the runner passes on
     selection = msgspec.json.decode(inbox.get(), type=Selection)
     with os.fdopen(writing, "wb") as outbox, redirect_stdout(StringIO() if capture == "sys" else sys.stdout):
-        server = Server(inbox, outbox, selection.import_seconds)
+        server = Server(inbox, outbox, selection)
         pytest.main([f"--capture={capture}", *_pytest_arguments(selection)], plugins=[plugin, server])
 
 

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import Literal
 
+from atomics.model.sites import Site
+
 Value = str | int | float | bool | None
 Params = dict[str, Value]
 Status = Literal["ok", "skipped", "failed", "invalid"]
-Mechanism = Literal["native", "cas", "lock", "plain", "unknown"]
+Mechanism = Literal["native", "cas", "lock", "plain", "unknown", "library"]
 Verdict = Literal["slower", "faster", "same", "inconclusive", "incomparable", "broken", "missing", "added"]
 # What made a run. Each kind has one judge, in analysis/compare/verdicts.py, and one view, in report/views/runs.py.
-RunKind = Literal["bench", "audit", "foreign"]
+RunKind = Literal["bench", "audit", "foreign", "scan"]
 
 INTERRUPTED = "the run was interrupted before this case"  # a skip's reason
 
@@ -79,6 +81,7 @@ class Measurement:
     counters: dict[str, float] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     conversions: dict[str, float] = field(default_factory=dict)  # its time's factor to other figures. Not stored.
+    sites: list[Site] = field(default_factory=list)  # of a scanned function
 
     @property
     def usable(self) -> list[Sample]:

@@ -39,6 +39,7 @@ class Selection:
     device: int | None = None
     kokkos: str | None = None  # a prefix
     import_seconds: float | None = None  # for each bench file; then SIGALRM ends the worker
+    knows_library: bool = False  # as a mechanism; release 0.1.0 would refuse the word
 
     def as_command(self) -> str:
         """The command that selects the same again, without this machine's paths."""

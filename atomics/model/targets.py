@@ -15,8 +15,9 @@ class InstructionSet(NamedTuple):
 
 INSTRUCTION_SETS = {
     "x86_64": InstructionSet(HOST, "x86_64"),
-    "aarch64": InstructionSet(HOST, "aarch64"),
+    "aarch64": InstructionSet(HOST, r"aarch64(\+\w+)*"),
     "sass": InstructionSet("cuda", r"sm_\d{2,3}[af]?"),
+    "amdgpu": InstructionSet("hip", r"gfx[\w-]+(:\w+[-+])*"),
 }
 
 

@@ -44,7 +44,7 @@ class Worker:
     def __init__(self, setup: Setup, preload: Sequence[str] = ()) -> None:
         self._timeout = setup.timeout
         limit = max(setup.timeout, LEAST_IMPORT_SECONDS) if setup.selection.files else None
-        self._selection = replace(setup.selection, import_seconds=limit)
+        self._selection = replace(setup.selection, import_seconds=limit, knows_library=True)
         self._tool = tool_setting({**os.environ, **setup.variables})
         self._measured = False
         self._log = tempfile.TemporaryFile()  # noqa: SIM115

@@ -73,9 +73,10 @@ def strict(value: Any) -> Any:
 
 
 def _header(run: Run, untimed: list[Untimed]) -> Header:
-    listings = dict.fromkeys(measurement.code.listing for measurement in run.measurements if measurement.code)
+    listings = dict.fromkeys(text for measurement in run.measurements for text in records.texts_of(measurement))
+    is_newer = run.kind not in ("bench", "audit") or any(each.mechanism == "library" for each in run.measurements)
     return Header(
-        format_version=FORMAT_VERSION,
+        format_version=FORMAT_VERSION if is_newer else 1,
         **{name: getattr(run, name) for name in _FACTS},
         controls={key: records.pack_samples(_timings(samples)) for key, samples in run.controls.items()},
         untimed=untimed,

@@ -8,16 +8,19 @@ import pandas as pd
 
 from atomics.model.axes import THREADS
 from atomics.store.locate import load_run
+from atomics.store.sites import SITE_COLUMNS, site_rows
 
 COLUMNS = ("id", "family", "status", "seconds", "mechanism", "verified", "reason", "run", "commit")
 
 
 def load(path: str | int | os.PathLike[str], *, per_process: bool = False) -> pd.DataFrame:
-    """A row for each case, or for each case and process, with a column for each axis and counter.
+    """A row for each case, or for each case and process, with a column for each axis and counter. Of a scan, each site.
 
     `path` is anything that `atomics show` takes. A file that cannot be read raises `atomics.errors.UserError`.
     """
     run = load_run(str(path) if isinstance(path, int) else os.fspath(path), Path("results"))
+    if run.kind == "scan":
+        return pd.DataFrame(site_rows(run), columns=SITE_COLUMNS)
     fixed = [*COLUMNS, *(["process", "disturbed"] if per_process else ["processes"])]
     axes = {axis for each in run.measurements for axis in each.case.params}
     rows: list[dict[str, Any]] = []

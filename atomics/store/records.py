@@ -1,14 +1,21 @@
 """One measurement to its stored details, and back."""
 
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from functools import lru_cache
 from hashlib import sha256
 from math import inf, isfinite
 from statistics import median
+from typing import Any
+
+import msgspec
 
 from atomics.model import Case, Code, Measurement, Params, Sample
+from atomics.model.sites import Site
 from atomics.store.schema import Details, Samples, StoredCode
 
+_SITE_FIELDS, _SHARED = [each.name for each in fields(Site)], ("remedy", "code")
 _AS_THEY_ARE = ("status", "reason", "verified", "work", "controls", "warnings")
 
 
@@ -52,6 +59,7 @@ def unpack_samples(stored: Samples) -> list[Sample]:
     return [Sample(*fields) for fields in zip(*columns, strict=True)]
 
 
+@lru_cache(maxsize=4096)
 def listing_key(listing: str) -> str:
     """The name under which a file holds a listing once."""
     return sha256(listing.encode(errors="backslashreplace")).hexdigest()[:16]
@@ -69,6 +77,7 @@ def pack(measurement: Measurement, position: int, *, with_params: bool) -> Detai
         samples=pack_samples(measurement.samples) if measurement.samples else None,
         code=StoredCode(code.isa, code.mechanism, listing_key(code.listing)) if code else None,
         counters={name: count for name, count in measurement.counters.items() if isfinite(count)},
+        sites=[_packed_site(site) for site in measurement.sites],
     )
 
 
@@ -82,4 +91,21 @@ def unpack(case_id: str, params: Params, details: Details, listings: dict[str, s
         samples=unpack_samples(details.samples) if details.samples else [],
         code=Code(code.isa, code.mechanism, listings[code.listing]) if code else None,
         counters=details.counters,
+        sites=[_unpacked_site(row, listings) for row in details.sites],
     )
+
+
+def texts_of(measurement: Measurement) -> Iterator[str]:
+    """The long texts that many cases share, which a file holds once."""
+    yield from [measurement.code.listing] if measurement.code else []
+    yield from (text for site in measurement.sites for text in (site.remedy, site.code) if text is not None)
+
+
+def _packed_site(site: Site) -> list[object]:
+    values = ((name, getattr(site, name)) for name in _SITE_FIELDS)
+    return [listing_key(value) if name in _SHARED and value is not None else value for name, value in values]
+
+
+def _unpacked_site(row: list[Any], listings: dict[str, str]) -> Site:
+    values = dict(zip(_SITE_FIELDS, row, strict=False))
+    return msgspec.convert(values | {name: listings.get(str(values.get(name))) for name in _SHARED}, Site)

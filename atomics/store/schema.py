@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from atomics.model import Commit, Mechanism, Params, RunKind, Status
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it adds scans and the mechanism "library"; a run with neither is still written as version 1
 
 
 class Samples(Struct, omit_defaults=True):
@@ -46,6 +46,7 @@ class Details(Struct, omit_defaults=True):
     controls: list[str] = []
     counters: dict[str, float] = {}
     warnings: list[str] = []
+    sites: list[list[Any]] = []  # the fields of a `Site` in order; `remedy` and `code` are keys of `Header.listings`
 
 
 class ExtraInfo(Struct):

@@ -74,7 +74,9 @@ def test_a_removed_overload_is_named_with_its_remedy_and_fails_the_comparison(at
     comparison = atomics("compare", "before", "after")
     assert comparison.status == 1
     assert "native became cas" in comparison.stdout
-    listed = comparison.stdout.partition("Slower: native became cas\n")[2].partition("\n\n")[0].splitlines()
+    assert "remedy for unsigned long long (" in comparison.stdout
+    by_id = atomics("compare", "before", "after", "--all").stdout
+    listed = by_id.partition("Slower: native became cas\n")[2].partition("\n\n")[0].splitlines()
     assert listed
     assert all("ctype=unsigned long long," in line for line in listed)
     assert atomics("compare", "after", "before").status == 0

@@ -111,6 +111,6 @@ def test_common_mistakes_are_named(atomics, tmp_path):
     typo, folded, misspelt = atomics("run", "mistakes.py", "--processes=1", "--format=json").cases().values()
     assert (typo["status"], "sise" in typo["reason"]) == ("failed", True)
     assert "removed the loop" in folded["warnings"][0]
-    assert (misspelt["status"], "fixture" in misspelt["reason"]) == ("skipped", True)
+    assert (misspelt["status"], "fixture" in misspelt["reason"]) == ("failed", True)
     assert atomics("report", "latest", "--out", "mistakes.py").is_refusal("mistakes.py")
     assert atomics("run", "results/0001_run.json").is_refusal(".py")

@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from atomics.analysis.compare.scans import changed_functions
 from atomics.analysis.compare.timing import Rule
 from atomics.analysis.compare.verdicts import judge
 from atomics.analysis.evidence import Difference, differences, lost_atomicity, lost_native
 from atomics.analysis.identity import matched, unlike, with_true_ids
 from atomics.analysis.margins import DEFAULT_MARGIN, ONE_PROCESS_MARGIN, Margins
 from atomics.analysis.statistics import independent
+from atomics.errors import UserError
 from atomics.model import Finding, Measurement, Run, Sample
 
 # For a whole comparison. It is shared equally between the cases, and between the looks that `ab` takes (Bonferroni).
@@ -32,6 +34,7 @@ class Comparison:
     fail_on_inconclusive: bool = False
     lost_atomicity: list[str] = field(default_factory=list)  # case ids
     sides: dict[str, tuple[Measurement | None, Measurement | None]] = field(default_factory=dict)  # by finding's id
+    unchanged: int = 0  # of two scans: the functions that were compared and get no finding
 
     @property
     def hardware_differs(self) -> bool:
@@ -40,7 +43,9 @@ class Comparison:
     @property
     def compared(self) -> int:
         """How many cases could have been called slower."""
-        return sum(each.judged or each.verdict in ("slower", "faster", "same") for each in self.findings)
+        return self.unchanged + sum(
+            each.judged or each.verdict in ("slower", "faster", "same") for each in self.findings
+        )
 
     @property
     def lost(self) -> list[str]:
@@ -70,6 +75,11 @@ class Comparison:
 
 def compare(base: Run, new: Run, margins: Margins | None = None, *, fail_on_inconclusive: bool = False) -> Comparison:
     """Judge each case of `new` against `base`."""
+    unchanged, whole = 0, (base, new)
+    if (base.kind == "scan") != (new.kind == "scan"):
+        raise UserError(f"{base.name} and {new.name}: a scan can be compared only with another scan")
+    if new.kind == "scan":
+        base, new, unchanged = changed_functions(base, new)
     pairing, looks = base.settings.get("pairing"), base.settings.get("looks")
     in_turns = pairing is not None and pairing == new.settings.get("pairing")
     if new.is_timed and not in_turns:  # twins differ on an axis by design, and so do audits of two architectures
@@ -89,10 +99,11 @@ def compare(base: Run, new: Run, margins: Margins | None = None, *, fail_on_inco
     )
     findings = [judge(case_id, *pair, rule) for case_id, pair in sides.items()]
     return Comparison(
-        base=base,
-        new=new,
+        base=whole[0],
+        new=whole[1],
         findings=findings,
-        lost_native=[first.case.id for first, second in pairs if lost_native(first, second)],
+        lost_native=[first.case.id for first, second in pairs if lost_native(first, second)]
+        + [each.id for each in findings if each.verdict == "slower" and new.kind == "scan"],
         # A fact that one side did not record, such as the GPU of a CPU-only run, is not different hardware.
         hardware=[each for each in differences(base.hardware, new.hardware) if each.base and each.new],
         environment=environment,
@@ -104,6 +115,7 @@ def compare(base: Run, new: Run, margins: Margins | None = None, *, fail_on_inco
         fail_on_inconclusive=fail_on_inconclusive,
         lost_atomicity=[first.case.id for first, second in pairs if lost_atomicity(first, second)],
         sides=sides,
+        unchanged=unchanged,
     )
 
 

@@ -11,7 +11,6 @@ from pkgutil import resolve_name
 from typing import Any
 
 from atomics.backends.workload import WORKLOADS
-from atomics.codegen.binary import device_functions, host_functions
 from atomics.codegen.classify import classify
 from atomics.codegen.listing import Functions, with_callees
 from atomics.codegen.nvidia import find_tool
@@ -39,7 +38,7 @@ class Build:
     def code(self, scatter: Any, *, on_device: bool) -> Code:
         isa = "sass" if on_device else platform.machine()
         lines = self._loops.get(f"{'device' if on_device else 'host'} {scatter.dtype} {scatter.uses_result:d}", [])
-        mechanism = classify(isa, lines, asks_for_compare_exchange=scatter.op == "compare_exchange")
+        mechanism = classify(isa, lines, asks_for_compare_exchange=scatter.op == "compare_exchange", computes=True)
         return Code(isa, mechanism, "\n".join(lines))
 
     @cached_property
@@ -59,6 +58,8 @@ def build_program(kokkos: Installation, op: str) -> Build:
     files["families.inc"] += f"#define OPENERS {', '.join(f'open_{head.stem}<Space>' for head in heads)}\n"
 
     def build(folder: Path) -> None:
+        from atomics.codegen.binary import device_functions, host_functions  # it takes NumPy
+
         for name, text in files.items():  # named without a path, which nvcc_wrapper would split at a space
             (folder / name).write_text(text)
         for step in ([f"-DOP=op_{op}", "-c", "main.cpp", "-o", "main.o"], ["main.o", "-o", "program"]):
@@ -71,10 +72,11 @@ def build_program(kokkos: Installation, op: str) -> Build:
                 variables=kokkos.variables,
             )
         functions = host_functions(folder / "program")
-        functions |= device_functions(folder / "program") if "Cuda" in kokkos.spaces else {}
+        arch = f"sm_{kokkos.cuda_architecture}" if kokkos.cuda_architecture else None
+        functions |= device_functions(folder / "program", arch) if "Cuda" in kokkos.spaces else {}
         (folder / "loops.json").write_text(json.dumps(_measured_loops(functions)))
 
-    readers = repr([shutil.which("objdump"), find_tool("cuobjdump"), find_tool("nvdisasm")])
+    readers = repr([shutil.which("objdump"), find_tool("nvdisasm")])
     return Build(
         cached("kokkos", [op, readers, Path(__file__).read_bytes(), *files.values(), *kokkos.fingerprint], build)
     )

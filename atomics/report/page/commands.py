@@ -7,7 +7,6 @@ from atomics.audit.libraries import adapters
 from atomics.model import Run
 from atomics.model.targets import HOST, Target
 from atomics.report.blocks import Listing, printable
-from atomics.report.views.audits import is_audit
 from atomics.store.foreign import is_foreign
 
 LIBRARIES = {adapter.name: adapter.usage for adapter in adapters()}
@@ -32,7 +31,7 @@ def reproduction(runs: list[Run], pairs: list[tuple[Run, Run]], threshold: float
 def _measuring(run: Run) -> list[str]:
     if is_foreign(run):
         return [_comment(f"{run.name} came from {run.settings['tool']}, and its command is not recorded")]
-    words = _audit(run) if is_audit(run) else _recorded(run)
+    words = {"audit": _audit, "scan": _scan}.get(run.kind, _recorded)(run)
     if not words:
         return [_comment(f"{run.name} records no command")]
     if words[1] == "run" and (processes := run.settings.get("processes")):
@@ -58,6 +57,12 @@ def _audit(run: Run) -> list[str]:
     words = ["atomics", "audit", *library, *(word for target in targets for word in ("--arch", target))]
     words += [f"--flag={flag}" for flag in run.environment.get("flags", "").split()]
     return words + (["--full"] if run.settings.get("full") else [])
+
+
+def _scan(run: Run) -> list[str]:
+    archs = [word for arch in str(run.settings.get("archs") or "").split() for word in ("--arch", arch)]
+    paths = [path.rpartition("…/")[2] for path in str(run.settings.get("paths") or "").splitlines()]
+    return ["atomics", "scan", *paths, *archs, *["--follow"] * bool(run.settings.get("follow"))]
 
 
 def _took_turns(base: Run, new: Run) -> bool:

@@ -12,15 +12,15 @@ from atomics.model import Run, Verdict
 from atomics.report.blocks import Block, Lines, Listing, Table
 from atomics.report.charts import charts
 from atomics.report.charts.history import history_charts
+from atomics.report.grouping import grouped
 from atomics.report.page.commands import reproduction
 from atomics.report.page.paths import without_paths
 from atomics.report.page.pictures import Picture, pictures
 from atomics.report.units import ABSENT, counted
-from atomics.report.views.audits import audit_blocks, is_audit
 from atomics.report.views.comparisons import HEADERS, commit_of, conclusion, explanation, figures, notable_blocks
 from atomics.report.views.history import history_blocks
 from atomics.report.views.remarks import remarks
-from atomics.report.views.runs import all_cases, heading
+from atomics.report.views.runs import VIEWS, Asked, all_cases, heading
 from atomics.report.views.summary import summary_tables
 from atomics.store.foreign import is_foreign
 
@@ -50,26 +50,36 @@ class Page:
 
 
 def page_of(runs: list[Run], margins: Margins) -> Page:
-    """Timed runs and audits are judged apart: of each kind, the last against the first."""
+    """Timed runs, audits and scans are judged apart: of each kind, the last against the first."""
     runs, margins = without_paths(runs, margins)
-    audits = [run for run in runs if not run.is_timed]
-    timed = [run for run in runs if run.is_timed]
-    timing, auditing = (compare(kind[0], kind[-1], margins) if len(kind) > 1 else None for kind in (timed, audits))
-    comparisons = [each for each in (timing, auditing) if each]
-    grids = [_named(run, audit_blocks(run)) for run in audits]
-
+    timed, untimed = (
+        [run for run in runs if run.is_timed],
+        grouped((r for r in runs if not r.is_timed), lambda r: r.kind),
+    )
+    timing = compare(timed[0], timed[-1], margins) if len(timed) > 1 else None
+    changes = {kind: compare(own[0], own[-1], margins) for kind, own in untimed.items() if len(own) > 1}
+    comparisons = [*filter(None, [timing]), *changes.values()]
     verdicts = [_verdict(each) for each in sorted(comparisons, key=lambda each: each.exit_code != 1)]
     verdicts += [_outcome(timed[0])] if len(timed) == 1 else []
-    if len(audits) == 1 and isinstance(heading := grids[0].pop(0), Lines):
-        verdicts.append(heading)
+    of_code = []
+    for kind, own in untimed.items():
+        views = [_named(run, list(VIEWS[kind](run, Asked()).blocks())) for run in own]
+        if kind in changes:
+            of_code.append(Chapter(f"{kind.title()} changes", _notable(changes[kind])))
+        elif isinstance(first := views[0].pop(0), Lines):
+            verdicts.append(first)
+        of_code += [Chapter(kind.title() + f" {n}" * (kind in changes), view) for n, view in enumerate(views, 1)]
+
     chapters = [
         Chapter("Findings", _notable(timing) if timing else []),
         Chapter("Summary", _summary(timed[0]) if len(timed) == 1 else []),
         Chapter("Charts", _charts(timed[-1], timing, margins) if timed else []),
         Chapter("History", _history(timed, margins) if len(timed) >= LEAST_HISTORY else []),
-        Chapter("Audit changes", _notable(auditing) if auditing else []),
-        *(Chapter(f"Audit {number}" if auditing else "Audit", grid) for number, grid in enumerate(grids, 1)),
-        Chapter("Cases", [*map(_findings, comparisons), *(_cases(timed, timing) if timed else [])]),
+        *of_code,
+        Chapter(
+            "Cases",
+            [*(_findings(each) for each in comparisons if each.findings), *(_cases(timed, timing) if timed else [])],
+        ),
         Chapter("Environment", _environment(runs, comparisons)),
         Chapter("Reproduce", reproduction(runs, [(each.base, each.new) for each in comparisons], margins.everywhere)),
     ]
@@ -85,8 +95,9 @@ def _named(run: Run, blocks: list[Block]) -> list[Block]:
 
 def _verdict(comparison: Comparison) -> Lines:
     verdict = conclusion(comparison)
-    if is_audit(comparison.new):
-        verdict.lines.append("judged by the instructions alone: an audit times nothing")
+    if not comparison.new.is_timed:
+        what = "an audit" if comparison.new.kind == "audit" else f"a {comparison.new.kind}"
+        verdict.lines.append(f"judged by the instructions alone: {what} times nothing")
     if comparison.hardware:
         changed = ", ".join(each.key for each in comparison.hardware)
         verdict.lines.insert(0, f"The hardware differs ({changed}), so results may change with no change of code")
@@ -161,7 +172,11 @@ def _environment(runs: list[Run], comparisons: list[Comparison]) -> list[Block]:
         else:
             blocks.append(Lines(f"No recorded fact differs between {each.base.name} and {each.new.name}", style="none"))
     sides = [[each.base, each.new] for each in comparisons]
-    sides += [[run] for run in runs if not any(is_audit(run) == is_audit(each.new) for each in comparisons)]
+    sides += [
+        [run]
+        for run in runs
+        if not any(run.kind == each.new.kind or (run.is_timed and each.new.is_timed) for each in comparisons)
+    ]
     return [*blocks, *(table for table in map(_facts, sides) if table.rows)]
 
 

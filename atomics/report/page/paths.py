@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import is_dataclass, replace
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,7 @@ class _Shortener:
         if isinstance(value, dict):
             return {self.within(key): self.within(each) for key, each in value.items()}
         if is_dataclass(value) and not isinstance(value, Sample | type):
-            return replace(value, **self.within(vars(value)))
+            return replace(value, **{each.name: self.within(getattr(value, each.name)) for each in fields(value)})
         return value
 
     def _shortened(self, path: re.Match[str]) -> str:

@@ -17,7 +17,7 @@ SCALES = {unit: scale for scale, unit in (*TIME_UNITS, *SIZE_UNITS)}
 QUANTITY = re.compile(r"(?:\(\w+\) )?~?([-+]?\d[\d,]*(?:\.\d*)?(?:e[-+]?\d+)?) ?(\w*)")
 STYLE_TONES = {"bold red": "bad", "bold yellow": "doubt", "bold green": "good", "none": "aside"}
 CELL_TONES = {
-    **dict.fromkeys(("slower", "broken", "failed", "invalid", "CAS!", "LOCK!"), "bad"),
+    **dict.fromkeys(("slower", "broken", "failed", "invalid", "CAS!", "LOCK!", "LIBRARY!", "WIDE!"), "bad"),
     **dict.fromkeys(("inconclusive", "missing", "plain", "unknown"), "doubt"),
     "faster": "good",
 }

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from atomics.audit.cells import NOT_OFFERED, OPERATIONS
+from atomics.audit.cells import NOT_OFFERED, OPERATIONS, TOO_WIDE
 from atomics.audit.remedies import is_missed
 from atomics.model import Measurement, Run
 from atomics.model.dtypes import DTYPES
@@ -19,6 +19,9 @@ LEGEND = {
     "LOCK!": "a lock, though the hardware has an instruction",
     "cas": "a compare-and-swap loop; the hardware has no such instruction",
     "lock": "a lock; the hardware has no such instruction",
+    "LIBRARY!": "a call into libatomic or the OpenMP runtime, though the hardware has an instruction",
+    "library": "such a call; the hardware has no such instruction",
+    "WIDE!": TOO_WIDE,
     "plain": "not atomic",
     "unknown": "could not be classified",
     NOT_OFFERED_MARK: "not offered",
@@ -38,6 +41,8 @@ def audit_blocks(run: Run) -> list[Block]:
             blocks.append(
                 Lines(f"The hardware has it and the library misses it: {setting}", miss_lines(missed), "bold red")
             )
+    if wide := [each for each in run.measurements if mark_of(each) == "WIDE!"]:
+        blocks.append(Lines(f"Wrong code: {counted(len(wide), 'case')}", miss_lines(wide), "bold red"))
     if plain := sum(each.mechanism == "plain" for each in run.measurements):
         cause = "these are safe on one thread only, which is all that a Serial-only Kokkos needs"
         blocks.append(Lines(f"Not atomic: {counted(plain, 'case')}", [cause], "bold yellow"))
@@ -130,6 +135,8 @@ def _action(name: str) -> str:
 
 
 def mark_of(measurement: Measurement) -> str:
+    if any(warning.startswith(TOO_WIDE) for warning in measurement.warnings):
+        return "WIDE!"
     mechanism = measurement.mechanism or NOT_OFFERED_MARK
     return f"{mechanism.upper()}!" if is_missed(measurement) else mechanism
 

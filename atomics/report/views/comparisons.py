@@ -17,6 +17,7 @@ from atomics.report.grouping import grouped
 from atomics.report.units import ABSENT, counted, duration, factor, figure
 from atomics.report.views.audit_changes import audit_changes
 from atomics.report.views.diffs import distinct_diffs
+from atomics.report.views.scan_changes import scan_changes
 
 FEW = 16  # a verdict that needs no action is listed in full up to this many cases
 ROWS_OF_NO_ACTION, TABLE_LINES, MOST_REASONS = 6, 2, 2  # so that an unchanged comparison fits on one screen
@@ -29,7 +30,7 @@ URGENT = {
     "suspect": "Cannot vouch for",
 }
 # For the kinds of run whose changes are not a list of times.
-CHANGE_VIEWS: dict[RunKind, Callable[[Comparison], list[Section]]] = {"audit": audit_changes}
+CHANGE_VIEWS: dict[RunKind, Callable[[Comparison], list[Section]]] = {"audit": audit_changes, "scan": scan_changes}
 LATER_FIELDS = ["judged", "could_hide", "suspect"]  # they follow the columns that scripts may know by position
 HEADERS = ("case", "base", "new", "ratio", "interval")
 
@@ -52,7 +53,9 @@ def conclusion(comparison: Comparison) -> Lines:
     findings, judged = comparison.findings, comparison.compared
     counts = Counter(finding.verdict for finding in findings)
     tally = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in get_args(Verdict) if counts[verdict])
-    tally += f" ({judged:,} judged, {len(findings) - judged:,} not judged)" if 0 < judged < len(findings) else ""
+    tally = ", ".join(filter(None, (tally, f"{comparison.unchanged:,} unchanged" * bool(comparison.unchanged))))
+    unjudged = len(findings) + comparison.unchanged - judged
+    tally += f" ({judged:,} judged, {unjudged:,} not judged)" if judged and unjudged else ""
     runs = {"base": comparison.base, "new": comparison.new}
     lines = [f"{side}: {run.name}{' (partial)' if run.partial else ''}" for side, run in runs.items()]
     if suspects := sum(each.suspect for each in findings):
@@ -82,7 +85,9 @@ def notable_blocks(comparison: Comparison) -> list[Block]:
     """What needs action, then what got faster, then the instruction diffs: for output that lists the rest itself."""
     sections = _verdict_sections(comparison, everything=comparison.new.is_timed)
     sections = [each for each in sections if each.urgent or each.summary.startswith(("Faster", "Other"))]
-    if all(any(each.code for each in run.measurements) for run in (comparison.base, comparison.new)):
+    if all(
+        any(each.code and each.code.listing for each in run.measurements) for run in (comparison.base, comparison.new)
+    ):
         sections.append(_diffs(comparison))
     return [block for section in sections for block in section.blocks]
 

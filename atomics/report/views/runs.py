@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from atomics.errors import UserError
 from atomics.model import Measurement, Run, RunKind
@@ -14,6 +14,7 @@ from atomics.report.grouping import axes_of, grouped
 from atomics.report.units import ABSENT, counted, duration
 from atomics.report.views.audits import audit_blocks
 from atomics.report.views.remarks import remarks
+from atomics.report.views.scans import scan_content
 from atomics.report.views.summary import summary_tables
 from atomics.store.foreign import ROUTINE_COUNTER, is_foreign
 
@@ -21,13 +22,20 @@ SHOWN_COUNTERS = 5  # as columns of the table, unless others are chosen
 NAMED_COUNTERS = 20
 
 
+class Asked(NamedTuple):
+    """The flags that choose what to show of a run."""
+
+    summary: bool = False
+    counters: Sequence[str] = ()
+    code: bool = False
+
+
 def print_run(run: Run, format: str, *, summary: bool, counters: Sequence[str] = ()) -> None:
     """`summary` chooses the compact tables over the list of cases. JSON and CSV always hold every case."""
     for name in counters:
         if name not in (known := _counters(run)):
             raise UserError(f"--counter {name!r}: {run.name} has {', '.join(map(repr, known)) or 'no counters'}")
-    blocks = partial(VIEWS[run.kind], run, summary, counters)
-    show(Content(blocks, partial(_document, run), partial(_rows, run, counters)), format)
+    show(VIEWS[run.kind](run, Asked(summary, counters)), format)
 
 
 def print_plan(measurements: list[Measurement], format: str) -> None:
@@ -39,6 +47,10 @@ def print_plan(measurements: list[Measurement], format: str) -> None:
 
 
 def print_code(run: Run, format: str) -> None:
+    show(VIEWS[run.kind](run, Asked(code=True)), format)
+
+
+def _listings(run: Run) -> Content:
     """Each measured loop once, with the cases that share it."""
     groups = grouped(run.measurements, lambda each: each.code)
     ids = [(code, [each.case.id for each in group]) for code, group in groups.items() if code]
@@ -48,19 +60,23 @@ def print_code(run: Run, format: str) -> None:
     ] or [Lines("This run holds no machine code")]
     document = partial(_document, run, listings=[{**asdict(code), "cases": cases} for code, cases in ids])
     rows = ([i, c.isa, c.mechanism, line] for c, cases in ids for i in cases for line in c.listing.splitlines())
-    show(Content(lambda: blocks, document, lambda: (["id", "isa", "mechanism", "instruction"], rows)), format)
+    return Content(lambda: blocks, document, lambda: (["id", "isa", "mechanism", "instruction"], rows))
 
 
-def _timed_blocks(run: Run, summary: bool, counters: Sequence[str]) -> list[Block]:
-    tables = summary_tables(run.measurements) if summary else [all_cases(run, counters)]
-    return [heading(run), *tables, *remarks(run.measurements)]
+def _of_cases(run: Run, asked: Asked, blocks: Callable[[Run], list[Block]] | None = None) -> Content:
+    def timed(run: Run) -> list[Block]:
+        tables = summary_tables(run.measurements) if asked.summary else [all_cases(run, asked.counters)]
+        return [heading(run), *tables, *remarks(run.measurements)]
+
+    content = Content(partial(blocks or timed, run), partial(_document, run), partial(_rows, run, asked.counters))
+    return _listings(run) if asked.code else content
 
 
-# Each kind of run, given --summary and --counter.
-VIEWS: dict[RunKind, Callable[[Run, bool, Sequence[str]], list[Block]]] = {
-    "bench": _timed_blocks,
-    "foreign": _timed_blocks,
-    "audit": lambda run, *_: audit_blocks(run),
+VIEWS: dict[RunKind, Callable[[Run, Asked], Content]] = {  # for each kind of run
+    "bench": _of_cases,
+    "foreign": _of_cases,
+    "audit": partial(_of_cases, blocks=audit_blocks),
+    "scan": lambda run, asked: scan_content(run, code=asked.code),
 }
 
 

@@ -1,0 +1,200 @@
+"""An ELF file's sections, functions and relocations.
+
+pyelftools reads the header and the dynamic section. The three big tables are viewed as NumPy arrays, since a GPU
+library has hundreds of thousands of rows in them.
+"""
+
+import io
+import struct
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+MAGIC = b"\x7fELF"
+X86_64, AARCH64, CUDA, AMDGPU = 62, 183, 190, 224
+_SECTION = np.dtype("u4,u4,u8,u8,u8,u8,u4,u4,u8,u8").newbyteorder("<")
+_SYMBOL = np.dtype(
+    [("name", "<u4"), ("info", "u1"), ("other", "u1"), ("section", "<u2"), ("value", "<u8"), ("size", "<u8")]
+)
+_RELOCATION = np.dtype([("offset", "<u8"), ("kind", "<u4"), ("symbol", "<u4"), ("addend", "<i8")])
+_PROGBITS, _SYMTAB, _RELA, _NOBITS, _DYNSYM, _EXTENDED_INDICES = 1, 2, 4, 8, 11, 18
+_EXECUTABLE, _FUNCTION, _ELSEWHERE = 4, 2, 0xFFFF
+
+Buffer = Any  # bytes, a memory map, or a view of one
+
+
+class Unreadable(Exception):
+    """Why some code cannot be read, with the remedy."""
+
+
+class NoTool(Unreadable):
+    """No code of its architecture can be read here."""
+
+
+class Damaged(Unreadable):
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what} is cut off or damaged; copy or build it again")
+
+
+class Section(NamedTuple):
+    number: int
+    name: str
+    kind: int
+    flags: int
+    address: int
+    offset: int
+    size: int
+    link: int
+    info: int
+
+    @property
+    def is_code(self) -> bool:
+        return self.kind == _PROGBITS and bool(self.flags & _EXECUTABLE)
+
+    @property
+    def is_stored(self) -> bool:
+        return self.kind != _NOBITS
+
+
+class Symbol(NamedTuple):
+    address: int
+    name: str
+    number: int
+
+
+class _Stream(io.RawIOBase):
+    """A buffer as a file, without a copy of it."""
+
+    def __init__(self, data: Buffer) -> None:
+        self._data, self._place = data, 0
+
+    def seek(self, place: int, whence: int = 0) -> int:
+        self._place = place + (0, self._place, len(self._data))[whence]
+        return self._place
+
+    def read(self, size: int = -1) -> bytes:
+        part = bytes(self._data[self._place : None if size < 0 else self._place + size])
+        self._place += len(part)
+        return part
+
+
+class Elf:
+    """Raises Unreadable for what is damaged, and for what is not 64 bits and little-endian."""
+
+    def __init__(self, data: Buffer) -> None:
+        self.data = data
+        self._strings: dict[int, bytes] = {}
+        try:
+            self._file = ELFFile(_Stream(data))
+            count, names = self._file.num_sections(), self._file.get_shstrndx()
+        except Exception as error:  # pyelftools raises whatever a damaged field leads it to
+            raise Damaged("the ELF file") from error
+        if self._file.elfclass != 64 or not self._file.little_endian:
+            raise Unreadable("32-bit and big-endian code is not read")
+        self.machine: int = struct.unpack_from("<H", data, 18)[0]
+        self.flags: int = self._file["e_flags"]
+        self.abi_version: int = data[8]
+        self.is_object: bool = self._file["e_type"] == "ET_REL"
+        if not count:
+            raise Unreadable("its section headers were removed; scan a copy that has them")
+        rows = self._table(self._file["e_shoff"], count * _SECTION.itemsize, _SECTION).tolist()
+        if names >= count:
+            raise Damaged("the ELF file")
+        strings = bytes(self._slice(*rows[names][4:6]))
+        self.sections = [Section(n, _text(strings, row[0]), *row[1:8]) for n, row in enumerate(rows)]
+        if any(each.is_code and each.offset + each.size > len(data) for each in self.sections):
+            raise Damaged("the ELF file")
+
+    @property
+    def size(self) -> int:
+        """Of a file that is embedded in more data."""
+        header = self._file.header
+        tables = (header[f"e_{kind}off"] + header[f"e_{kind}num"] * header[f"e_{kind}entsize"] for kind in ("sh", "ph"))
+        return int(max(*tables, *(each.offset + each.size for each in self.sections if each.kind == _PROGBITS)))
+
+    @property
+    def has_lines(self) -> bool:
+        return any(each.name in (".debug_line", ".zdebug_line", ".gnu_debuglink") for each in self.sections)
+
+    def content(self, section: Section) -> Buffer:
+        return self._slice(section.offset, section.size)
+
+    def functions(self, section: Section) -> list[Symbol]:
+        """Those that a symbol names, by address."""
+        return self._functions.get(section.number, [])
+
+    def unwound_starts(self) -> list[int]:
+        """Where the functions begin, by the unwinding tables, which stripping leaves."""
+        starts = []
+        for section in (each for each in self.sections if each.name == ".eh_frame" and not self.is_object):
+            table, place = self.content(section), 0
+            while place + 12 <= len(table):
+                length, common, start = struct.unpack_from("<IIi", table, place)
+                starts += [section.address + place + 8 + start] * bool(common and length)
+                place += 4 + length
+        return starts
+
+    def relocations(self, section: Section | None = None) -> Iterator[tuple[int, str]]:
+        """Each place that will hold a named symbol: those of one section of an object, or else those for the loader."""
+        for table in self._relocation_tables.get(section.number if section else None, []):
+            if table.link < len(self.sections):
+                symbols, strings = self._symbols(self.sections[table.link])
+                rows = self._table(table.offset, table.size, _RELOCATION)
+                rows = rows[(rows["symbol"] > 0) & (rows["symbol"] < len(symbols))]
+                for place, name in zip(rows["offset"].tolist(), symbols["name"][rows["symbol"]].tolist(), strict=True):
+                    yield place, _text(strings, name)
+
+    def dynamic(self, *tags: str) -> list[str]:
+        """The values of tags such as "needed" and "runpath"."""
+        try:
+            sections = (self._file.get_section(each.number) for each in self.sections if each.name == ".dynamic")
+            entries = [entry for section in sections for entry in getattr(section, "iter_tags", list)()]
+            return [getattr(entry, tag) for entry in entries for tag in tags if hasattr(entry, tag)]
+        except (ELFError, ValueError, OverflowError, AttributeError, AssertionError) as error:
+            raise Damaged("the list of its libraries") from error
+
+    @cached_property
+    def _relocation_tables(self) -> dict[int | None, list[Section]]:
+        tables: dict[int | None, list[Section]] = {}
+        for table in (each for each in self.sections if each.kind == _RELA):
+            tables.setdefault(table.info if self.is_object else None, []).append(table)
+        return tables
+
+    @cached_property
+    def _functions(self) -> dict[int, list[Symbol]]:
+        table = next((each for kind in (_SYMTAB, _DYNSYM) for each in self.sections if each.kind == kind), None)
+        if not table:
+            return {}
+        symbols, strings = self._symbols(table)
+        places = symbols["section"].astype(np.int64)
+        for more in (each for each in self.sections if each.kind == _EXTENDED_INDICES and each.size == 4 * len(places)):
+            places = np.where(places == _ELSEWHERE, self._table(more.offset, more.size, np.dtype("<u4")), places)
+        numbers = np.flatnonzero(symbols["info"] & 15 == _FUNCTION)
+        found: dict[int, dict[int, Symbol]] = {}
+        columns = numbers, places[numbers], symbols["value"][numbers], symbols["name"][numbers]
+        for number, place, address, name in zip(*(column.tolist() for column in columns), strict=True):
+            found.setdefault(place, {})[address] = Symbol(address, _text(strings, name), number)  # globals come last
+        return {place: sorted(own.values()) for place, own in found.items()}
+
+    def _symbols(self, table: Section) -> tuple[Any, bytes]:
+        if table.link >= len(self.sections):
+            raise Damaged("its symbol table")
+        if table.link not in self._strings:
+            self._strings[table.link] = bytes(self.content(self.sections[table.link]))
+        return self._table(table.offset, table.size, _SYMBOL), self._strings[table.link]
+
+    def _table(self, offset: int, size: int, row: np.dtype[Any]) -> Any:
+        return np.frombuffer(self._slice(offset, size), row, size // row.itemsize)
+
+    def _slice(self, offset: int, size: int) -> Buffer:
+        if offset + size > len(self.data):
+            raise Damaged("the ELF file")
+        return self.data[offset : offset + size]
+
+
+def _text(strings: bytes, start: int) -> str:
+    return strings[start : strings.find(b"\0", start)].decode(errors="replace")

@@ -1,0 +1,62 @@
+"""What is known of a function by its name alone."""
+
+import re
+from typing import NamedTuple
+
+_ORDERS = {"relax": "relaxed", "acq": "acquire", "rel": "release", "acq_rel": "acq_rel", "sync": "seq_cst"}
+_OUTLINED_OPS = {
+    "cas": "compare_exchange",
+    "swp": "exchange",
+    "ldadd": "add",
+    "ldclr": "and",
+    "ldset": "or",
+    "ldeor": "xor",
+}
+_OUTLINED = re.compile(rf"__aarch64_({'|'.join(_OUTLINED_OPS)})(\d+)_(\w+)")
+_BUILTIN = re.compile(
+    r"__(?:atomic|sync)_(?:fetch_(?:and_)?|val_|bool_|lock_)?"
+    r"(add|sub|and|or|xor|nand|exchange|test_and_set|compare_exchange|compare_and_swap|load|store)(?:_(?:and_)?fetch)?(?:_(\d+))?"
+)
+_SYNONYMS = {
+    "test_and_set": "exchange",
+    "compare_and_swap": "compare_exchange",
+    "swp": "exchange",
+    "orb": "or",
+    "andb": "and",
+}
+_OPENMP = re.compile(r"GOMP_atomic_start|__kmpc_atomic_(?!end)(?:(fixed|float|cmplx)(\d+)u?_([a-z]+))?\w*")
+_NEVER_RETURN = re.compile(
+    r"abort|_?exit|__assert_fail|__assertfail|__stack_chk_fail|_Unwind_Resume|__cxa_(re)?throw|__clang_call_terminate"
+    r"|_ZSt9terminatev|_ZSt\d+__throw_\w+|_ZN6Kokkos\w*\d(host_)?abortE\w+"
+)
+_KOKKOS_LOCK = re.compile(r"_ZN6Kokkos4Impl\d+(un)?lock_address_host_spaceEPv")  # Kokkos 3 compiles its table apart
+
+
+class Helper(NamedTuple):
+    """A function that does an atomic for its caller."""
+
+    form: str  # "outlined" for the compiler's one-instruction helpers, "library", or "lock"
+    op: str | None = None
+    bits: int | None = None
+    real: bool = False
+    order: str | None = None
+
+
+def helper(callee: str) -> Helper | None:
+    name = _plain(callee)
+    if found := _OUTLINED.fullmatch(name):
+        return Helper("outlined", _OUTLINED_OPS[found[1]], 8 * int(found[2]), order=_ORDERS.get(found[3]))
+    if found := _BUILTIN.fullmatch(name):
+        return Helper("library", _SYNONYMS.get(found[1], found[1]), 8 * int(found[2]) if found[2] else None)
+    if found := _OPENMP.fullmatch(name):
+        bits = 8 * int(found[2]) * (2 if found[1] == "cmplx" else 1) if found[2] else None
+        return Helper("library", _SYNONYMS.get(found[3], found[3]), bits, found[1] in ("float", "cmplx"))
+    return Helper("lock") if _KOKKOS_LOCK.fullmatch(name) else None
+
+
+def never_returns(callee: str) -> bool:
+    return bool(_NEVER_RETURN.fullmatch(_plain(callee)))
+
+
+def _plain(callee: str) -> str:
+    return re.sub(r"@.*|\.plt$", "", callee)

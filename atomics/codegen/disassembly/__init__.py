@@ -1,0 +1,24 @@
+"""Images to the functions that may hold a site. Disassembly is the cost, so each module avoids what it can of it."""
+
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from typing import NamedTuple
+
+from atomics.codegen.binaries.elf import Elf
+from atomics.codegen.instructions import Function
+from atomics.model.targets import Target
+
+Disassembled = Iterator[tuple[int, Function]]  # each with the number of its file
+
+
+class Share(NamedTuple):
+    """Which part of a host file's functions to read, so that one large file can use every core."""
+
+    number: int = 0
+    of: int = 1
+
+
+def functions_of(files: Sequence[Elf], arch: str, share: Share) -> Disassembled:
+    """The module that is named as the instruction set reads files of one architecture. Raises Unreadable."""
+    found: Disassembled = import_module(f"{__name__}.{Target(arch).isa}").functions_of(files, arch, share)
+    return found

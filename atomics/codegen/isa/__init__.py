@@ -1,0 +1,35 @@
+"""One module for each instruction set: it parses, normalises, and says what its hardware has."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Protocol
+
+from atomics.codegen.instructions import Atomic, Control, Step
+from atomics.model.discovery import modules_of
+from atomics.model.sites import SiteMechanism, Update
+
+
+class Reader(Protocol):
+    """What each module here holds. An instruction is given as its place among the function's."""
+
+    NAME: str  # its key in `INSTRUCTION_SETS`
+    USUAL_ARCH: str  # for a listing, which does not say
+    MAY_BE_SITE: re.Pattern[str]  # quicker than parsing
+
+    def control(self, texts: Sequence[str], index: int) -> Control: ...
+    def step(self, texts: Sequence[str], index: int) -> Step: ...
+    def normalise(self, lines: list[str]) -> list[str]: ...
+    def has_instruction(self, arch: str, update: Update) -> bool: ...
+    def remedy(
+        self, arch: str, mechanism: SiteMechanism, atomic: Atomic, update: Update | None, missed: bool
+    ) -> str | None: ...
+
+
+def all_readers() -> list[Reader]:
+    return list(modules_of(__name__))
+
+
+@cache
+def reader_of(isa: str | None) -> Reader | None:
+    return next((reader for reader in all_readers() if isa == reader.NAME), None)

@@ -1,0 +1,220 @@
+"""x86-64, in AT&T syntax as compilers and disassemblers write it."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from atomics.codegen import remedies
+from atomics.codegen.calls import helper
+from atomics.codegen.instructions import (
+    ADDRESS,
+    ELSEWHERE,
+    OLD,
+    RETURN,
+    Atomic,
+    Control,
+    Step,
+    Term,
+    in_decimal,
+    number_or_symbol,
+    operands_of,
+)
+from atomics.model.sites import SiteMechanism, Update
+
+NAME = USUAL_ARCH = "x86_64"
+MAY_BE_SITE = re.compile(r"lock|^(?:x\w+ )?xchg|^mfence|atomic_|__sync_")
+
+_WIDTHS = {
+    64: r"r[abcd]x|r[sd]i|rbp|r\d+",
+    32: r"e[abcd]x|e[sd]i|ebp|r\d+d",
+    16: r"[abcd]x|[sd]i|bp|r\d+w",
+    8: r"[abcd][lh]|[sd]il|bpl|r\d+b",
+}
+_REGISTER = re.compile("%(?:" + "|".join(f"(?P<r{bits}>{names})" for bits, names in _WIDTHS.items()) + r")\b")
+_SUFFIXES = {"b": 8, "w": 16, "l": 32, "q": 64}
+_SIZED = re.compile(
+    r"(mov|movabs|lea|add|adc|sub|sbb|and|x?or|not|neg|inc|dec|cmp|test|i?mul|i?div|s[ah][lr]|ro[lr]|push|pop|xchg|xadd"
+    r"|cmpxchg|bt[crs]?|bs[fr]|bswap|popcnt|[lt]zcnt|cmov(?:n?[abgl]e?|n?[ceopsz]))([bwlq])"
+)
+_SYNONYMS = {"retq": "ret", "callq": "call", "jmpq": "jmp", "sal": "shl"}
+_PREFIXED = re.compile(r"((?:(?:lock|rep\w*|notrack|bnd|xacquire|xrelease|data16|[cd]s) )*)(\S*) ?(.*)")
+_OPS = {"xadd": "add", "inc": "add", "adc": "add", "dec": "sub", "sbb": "sub", "imul": "mul", "xchg": "exchange"}
+_OPS |= {"bts": "or", "btr": "and", "btc": "xor"} | dict.fromkeys(("shl", "sal", "shr", "sar"), "shift")
+_REAL = re.compile(r"v?(add|sub|mul|div|min|max)[sp]([sdh])")
+_FUSED = re.compile(r"vfn?madd(\d)(\d)(\d)[sp]([sd])")
+_REAL_BITS = {"h": 16, "s": 32, "d": 64}
+_MOVE = re.compile(r"v?mov.*|kmov.*")
+_READS_ONLY = re.compile(r"push.*|nop.*|prefetch.*|i?div.?|mul.?|j.*|call.*|fld.*|clflush.*|ldmxcsr|ret.*")
+
+
+def control(texts: Sequence[str], index: int) -> Control:
+    return _control(texts[index])
+
+
+def step(texts: Sequence[str], index: int) -> Step:
+    return _step(texts[index])
+
+
+def has_instruction(arch: str, update: Update) -> bool:
+    if update.op in remedies.SWAPS:
+        return (update.bits or 256) <= (128 if update.op == "compare_exchange" else 64)
+    if update.real or update.parts > 1 or (update.bits or 128) > 64:
+        return False
+    return update.op in remedies.SUMS or (update.op in remedies.BITWISE and bool(update.discarded))  # no value back
+
+
+def remedy(arch: str, mechanism: SiteMechanism, atomic: Atomic, update: Update | None, missed: bool) -> str | None:
+    if mechanism == "library" and atomic.bits == 128:
+        return "16-byte atomics are inlined with -march=x86-64-v2 or -mcx16: by Clang, and by GCC for __sync builtins"
+    if mechanism == "cas" and update and update.op in remedies.BITWISE:
+        return f"`lock {update.op}` gives no old value back; discard the result, or test only one bit of it"
+    return remedies.on_host(mechanism, atomic, update, missed)
+
+
+@lru_cache(maxsize=1 << 16)
+def _control(text: str) -> Control:
+    _, opcode, operand = _PREFIXED.findall(text)[0]
+    named = re.fullmatch(r"\*?([\w.$]+)(?:@PLT|@GOTPCREL\(%rip\))?", operand)
+    target = named[1] if named and (operand[0] != "*" or "@" in operand) else ELSEWHERE
+    if opcode.startswith("call"):
+        return Control(callee=target)
+    if opcode.startswith("j"):
+        return Control(target, not opcode.startswith("jmp"), target if helper(target) else None)
+    return Control(RETURN, False) if opcode in ("ret", "retq", "ud2", "hlt") else Control()
+
+
+@lru_cache(maxsize=1 << 16)
+def _step(text: str) -> Step:
+    prefixes, written, rest = _PREFIXED.findall(text)[0]
+    sized = _SIZED.fullmatch(written)
+    opcode, operands = sized[1] if sized else written, operands_of(re.sub(r"\{.*?\}", "", rest))
+    if callee := _control(text).callee:
+        return _call(callee)
+    if opcode == "mfence":
+        return Step(atomic=Atomic("fence", scope="system", order="seq_cst"))
+    if opcode.startswith("j"):
+        return Step() if opcode.startswith("jmp") else Step(condition=_condition(opcode[1:]))
+    if not operands or _READS_ONLY.fullmatch(opcode):
+        return Step()
+    bits = _SUFFIXES[sized[2]] if sized else _bits(opcode, operands)
+    if ("lock" in prefixes or opcode == "xchg") and any(map(_is_memory, operands)):
+        return _locked(opcode, operands, bits)
+    *sources, own = map(_read, operands)
+    if re.fullmatch(r"cmp|test|bt|v?u?comis[sd]", opcode) and sources:
+        compared = ("cmp" if opcode == "cmp" else "fcmp" if "comis" in opcode else opcode, own, sources[0])
+        return Step([("flags", compared)])
+    value = _address(operands[0]) if opcode == "lea" else _computed(opcode, sources, own)
+    flags = [] if re.match(r"v|lea|mov|cmov|set|not|pop|.*[sp][sd]$", opcode) else [("flags", value)]
+    if _is_memory(operands[-1]):
+        on_stack = bool(re.search(r"\(%rsp\)|^-\w+\(%rbp\)", operands[-1]))
+        return Step(flags, (_address(operands[-1]), value, bits), on_stack=on_stack)
+    return Step([(_register(operands[-1]), value), *flags])
+
+
+def _computed(opcode: str, sources: list[Term], own: Term) -> Term:
+    inputs = sources[::-1] if sources[1:] else [own, *sources]  # in the order of the arithmetic
+    if _MOVE.fullmatch(opcode) and sources:
+        return sources[0]
+    if re.fullmatch(r"v?p?xor(?:p[sd])?|sub", opcode) and inputs[1:] and inputs[0] == inputs[1]:
+        return 0
+    if real := _REAL.fullmatch(opcode):
+        return f"{real[1]}.{_REAL_BITS[real[2]]}", *inputs
+    if (fused := _FUSED.fullmatch(opcode)) and len(sources) == 2:
+        first, second, addend = ([own, *inputs][int(place) - 1] for place in fused.groups()[:3])
+        return f"add.{_REAL_BITS[fused[4]]}", addend, ("product", first, second)
+    if opcode.startswith("cmov") and sources:
+        return "select", _condition(opcode[4:]), sources[0], own
+    if opcode.startswith("set"):
+        return _condition(opcode[3:])
+    if "cvt" in opcode and sources:
+        return "convert", sources[0]
+    return _OPS.get(opcode, opcode), *inputs, *([1] if opcode in ("inc", "dec") else [])
+
+
+def _locked(opcode: str, operands: list[str], bits: int | None) -> Step:
+    memory = next(filter(_is_memory, operands))
+    other = next((each for each in operands if each is not memory), "$1")
+    known = Atomic(_OPS.get(opcode, opcode), bits, _address(memory), _read(other), scope="system", order="seq_cst")
+    if opcode in ("or", "add") and known.value == 0 and "(%rsp)" in memory:
+        return Step(atomic=Atomic("fence", scope="system", order="seq_cst"))
+    if opcode.startswith("cmpxchg"):
+        wide = {"cmpxchg8b": 64, "cmpxchg16b": 128}.get(opcode)
+        swap = known._replace(
+            op="compare_exchange", bits=wide or bits, value="bx" if wide else known.value, expected="ax"
+        )
+        return Step([("ax", OLD), ("flags", ("test", OLD)), *[("dx", ("high", OLD))] * bool(wide)], atomic=swap)
+    result = [(_register(other), OLD)] if opcode in ("xchg", "xadd") else []
+    flags = [] if opcode == "xchg" else [("flags", ("test", OLD))]
+    return Step([*result, *flags], atomic=known._replace(value=("bit", known.value)) if opcode[:2] == "bt" else known)
+
+
+def _call(callee: str) -> Step:
+    if not (known := helper(callee)):
+        return Step([(register, (f"call {callee}", "di", "v0")) for register in ("ax", "v0")])
+    atomic = Atomic(known.op, known.bits, "di", "si", real=known.real, form=known.form)
+    if known.op == "compare_exchange" and callee.startswith("__atomic"):  # it takes the expected value by address
+        atomic = atomic._replace(value="dx", expected=("load", "si"))
+    return Step([("ax", OLD)], atomic=atomic)
+
+
+def _condition(code: str) -> Term:
+    negated = code[:1] == "n"
+    relation = {"l": "lt", "b": "lt", "g": "gt", "a": "gt"}.get(code[negated : negated + 1], "test")
+    return ("not", (relation, "flags")) if negated else (relation, "flags")
+
+
+def _is_memory(operand: str) -> bool:
+    return not re.fullmatch(r"%\w+|%st\(\d\)|\$.*", operand)
+
+
+@lru_cache(maxsize=256)
+def _register(operand: str) -> str:
+    """One name for a register of any width."""
+    name = operand.lstrip("%")
+    if found := re.fullmatch(r"[xyz]mm(\d+)|(r\d+)[dwbl]?|[re]?([abcd])[xlh]|[re]?([sd]i|[sb]p)l?", name):
+        return f"v{found[1]}" if found[1] else found[2] or found[4] or f"{found[3]}x"
+    return name
+
+
+def _read(operand: str) -> Term:
+    if operand.startswith("$"):
+        return number_or_symbol(operand[1:])
+    return ("load", _address(operand)) if _is_memory(operand) else _register(operand)
+
+
+def _address(operand: str) -> Term:
+    offset, _, inside = operand.rstrip(")").partition("(")
+    base, index, scale = [*(part.strip() for part in inside.split(",")), "", ""][:3]
+    terms: list[Term] = [number_or_symbol(offset)] if offset else []
+    terms += [_register(base)] if base not in ("", "%rip") else []
+    terms += [("mul", _register(index), number_or_symbol(scale or "1"))] if index else []
+    return "add", *terms
+
+
+def _bits(opcode: str, operands: list[str]) -> int | None:
+    for operand in operands:
+        if register := _REGISTER.fullmatch(operand):
+            return int(str(register.lastgroup)[1:])
+    return {"ss": 32, "sd": 64, "ps": 128, "pd": 128, "vd": 32}.get(opcode[-2:])
+
+
+def normalise(lines: list[str]) -> list[str]:
+    return [_normal_line(line) for line in lines]
+
+
+def _normal_line(line: str) -> str:
+    """A compiler writes `addq $-1, %rax` where objdump writes `add $0xffffffffffffffff,%rax`."""
+    prefixes, opcode, operands = _PREFIXED.findall(line)[0]
+    operands = in_decimal(operands).replace(", ", ",").replace(",1)", ")")
+    operands = re.sub(r"[^,*]*\(%rip\)", ADDRESS, operands)
+    operands = re.sub(r"-?\d+(?=\(%rsp)|(?<![\w.])0(?=\()", "", operands)
+    operands = _REGISTER.sub(lambda register: f"%{register.lastgroup}", operands)
+    operands = re.sub(r"%([xyz]mm|k)\d+", r"%\1", operands)
+    widths = [int(bits) for bits in re.findall(r"%r(\d+)", re.sub(r"\(.*?\)", "", operands).replace("%rsp", "%r64"))]
+    if sized := _SIZED.fullmatch(opcode):
+        bits = _SUFFIXES[sized[2]]
+        opcode = sized[1] if bits in widths else opcode
+        widths.append(bits)
+    if widths:
+        operands = re.sub(r"\$(-?\d{1,20})\b", lambda number: f"${int(number[1]) % 2 ** widths[-1]}", operands)
+    return f"{prefixes}{_SYNONYMS.get(opcode, opcode)} {operands}".strip()

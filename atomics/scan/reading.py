@@ -1,0 +1,130 @@
+"""Images to their sites, on every core."""
+
+import re
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from multiprocessing import get_context
+from typing import NamedTuple
+
+from atomics.codegen.binaries.elf import Elf, NoTool, Unreadable
+from atomics.codegen.binaries.images import Image
+from atomics.codegen.disassembly import Share, functions_of
+from atomics.codegen.isa import reader_of
+from atomics.codegen.lines import source_lines
+from atomics.codegen.sites import find_sites
+from atomics.machine.cpu import allowed_cores
+from atomics.model.sites import Site
+from atomics.model.targets import Target
+
+# Bytes for one task. nvdisasm takes a third of a second to start, so cubins go in large batches.
+BATCH_BYTES = {"sass": 96 << 20}
+OTHER_BATCH_BYTES = 4 << 20
+MOST_SHARES = 16  # of one host file; each reads its symbols and its line tables again
+_IS_HELPER = re.compile(r"__aarch64_")  # it holds a loop only for processors without LSE
+
+
+class Found(NamedTuple):
+    """The sites of one function."""
+
+    symbol: str  # empty if it was stripped
+    start: int
+    section: str
+    sites: list[Site]
+
+
+@dataclass
+class Reading:
+    """What one image, or a share of it, holds."""
+
+    image: Image
+    functions: list[Found] = field(default_factory=list)
+    unread: str | None = None
+    warning: str | None = None
+
+
+class _Task(NamedTuple):
+    images: list[Image]  # of one architecture
+    share: Share
+
+    @property
+    def size(self) -> int:
+        return sum(map(_size, self.images)) // self.share.of
+
+
+def read_images(images: Sequence[Image], progress: Callable[[float, str], object]) -> Iterator[Reading]:
+    """`progress` gets the share that is done, and what was read last."""
+    cores = len(allowed_cores())
+    tasks = sorted(_tasks(images, cores), key=lambda task: -task.size)
+    done, whole = 0, max(sum(task.size for task in tasks), 1)
+    leave_ctrl_c_to_the_parent = signal.signal, (signal.SIGINT, signal.SIG_IGN)
+    pool = (
+        ProcessPoolExecutor(min(cores, len(tasks)), get_context("fork"), *leave_ctrl_c_to_the_parent)
+        if tasks[1:]
+        else None
+    )
+    with pool or nullcontext():
+        for task, readings in zip(tasks, (pool.map if pool else map)(_read, tasks), strict=True):
+            progress((done := done + task.size) / whole, f"{task.images[0].binary} {task.images[0].arch}")
+            yield from readings
+
+
+def _size(image: Image) -> int:
+    return image.within[1] if image.within else image.unpacked if image.packing else image.size
+
+
+def _tasks(images: Sequence[Image], cores: int) -> Iterator[_Task]:
+    batches: dict[str, _Task] = {}
+    sizes: dict[str, int] = {}
+    for image in images:
+        target = Target(image.arch)
+        room = BATCH_BYTES.get(str(target.isa), OTHER_BATCH_BYTES)
+        if not target.on_device and image.size > room:
+            code = sum(section.size for section in Elf(image.content()).sections if section.is_code)
+            shares = min(code // room + 1, cores, MOST_SHARES)
+            yield from (_Task([image], Share(number, shares)) for number in range(shares))
+            continue
+        batches.setdefault(image.arch, _Task([], Share())).images.append(image)
+        sizes[image.arch] = sizes.get(image.arch, 0) + _size(image)
+        if sizes[image.arch] > room:
+            del sizes[image.arch]
+            yield batches.pop(image.arch)
+    yield from batches.values()
+
+
+def _read(task: _Task) -> list[Reading]:
+    arch, readings = task.images[0].arch, [Reading(image) for image in task.images]
+    reader = reader_of(Target(arch).isa)
+    try:
+        if not reader:
+            raise NoTool(f"code for {arch} is not read")
+        files = [Elf(image.content()) for image in task.images]
+        for number, function in functions_of(files, arch, task.share):
+            sites = find_sites(reader, function, arch)
+            sites = (
+                [replace(site, missed=False, remedy=None) for site in sites]
+                if _IS_HELPER.match(function.name)
+                else sites
+            )
+            found = Found(function.name, function.addresses[0] if sites else 0, function.section, sites)
+            readings[number].functions += [found] * bool(sites)
+    except Unreadable as error:
+        if len(task.images) == 1 or isinstance(error, NoTool):  # or else one damaged image would cost its whole batch
+            return [Reading(image, unread=str(error)) for image in task.images]
+        halves = task.images[: len(task.images) // 2], task.images[len(task.images) // 2 :]
+        return [reading for half in halves for reading in _read(_Task(half, task.share))]
+    return [_with_lines(reading, file) for reading, file in zip(readings, files, strict=True)]
+
+
+def _with_lines(reading: Reading, file: Elf) -> Reading:
+    image = reading.image
+    places = [(found.section, site.address) for found in reading.functions for site in found.sites]
+    try:
+        lines = source_lines(file, None if image.offset or image.packing else image.path, image.arch, places)
+    except Unreadable as error:
+        return replace(reading, warning=str(error))
+    for found in reading.functions if lines else ():
+        found.sites[:] = [replace(site, source=lines.get((found.section, site.address))) for site in found.sites]
+    return reading
