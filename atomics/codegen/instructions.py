@@ -29,7 +29,9 @@ class Atomic(NamedTuple):
     scope: str | None = None
     order: str | None = None
     parts: int = 1
-    form: str = "instruction"  # or "exclusive" for a load-store pair, "spin" for the assembler's loop, or a `Helper`'s
+    # Or "exclusive" for a load-store pair; "spin" for the assembler's own loop, which is "side" where it only stands in
+    # for a generic atomic whose pointer is not to global memory; or a `Helper`'s.
+    form: str = "instruction"
 
 
 class Control(NamedTuple):

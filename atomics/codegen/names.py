@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from atomics.codegen.llvm import find_llvm_tool
 
-LONGEST = 70
+LONGEST = 84
 _LAMBDA = re.compile(r"\{lambda(?:<[^(]*>)?\(\)#(\d+)\}|'lambda(\d*)'\(\)|\$_(\d+)")
 _KOKKOS_DRIVER = re.compile(r"Kokkos::Impl::(?:Parallel(?:For|Reduce|Scan\w*)|HostIterateTile)<")
 _WRAPPERS = re.compile(r"(?:Kokkos::Impl::(?:CombinedFunctorReducer|CudaFunctorAdapter|FunctorAdapter))<")
@@ -47,20 +47,30 @@ def short(name: str) -> str:
         name = next(_arguments(name, driver.end()))
         while wrapper := _WRAPPERS.match(name):
             name = next(_arguments(name, wrapper.end()))
-    while tag := re.search(r"__nv_h?dl_wrapper_t<.*?__nv_dl_tag<", name):  # nvcc's stand-in for a device lambda
+    while tag := re.search(r"__nv_h?dl_wrapper_t<[^<]*?__nv_dl_tag<", name):  # nvcc's stand-in for a device lambda
         _, *rest = _arguments(name, tag.end())
         end = _end(name, name.index("<", tag.start()) + 1)
-        owner = rest[0].removeprefix("&").removeprefix("(") if rest else ""
+        owner = re.sub(r"^&\((.*)\)$|^&(.*)", r"\1\2", rest[0]) if rest else ""
         number = rest[-1].rstrip("u") if rest else ""
-        name = f"{name[: tag.start()]}{_plain(owner).rstrip(')')}::lambda#{number}{name[end + 1 :]}"
+        name = f"{name[: tag.start()]}{_plain(owner).removesuffix('()')}::lambda#{number}{name[end + 1 :]}"
     name = _plain(name)
     name = _LAMBDA.sub(lambda n: f"lambda#{n[1] or int(n[3] or n[2] or -1) + (1 if n[3] else 2)}", name).replace(
         "()", ""
     )
-    name = re.sub(r"::operator(?=$|::)", "", name)
+    name = re.sub(r"::operator(?=$|::|<\w)", "", name)
+    if len(name) > LONGEST and "<" in name:  # a generic kernel is known by the lambda that it is given
+        name = next((each for each in _arguments(name, name.index("<") + 1) if re.search(r"lambda#\d+$", each)), name)
     if len(name) > LONGEST:
         name = re.sub(r"\b(?:[a-z]\w*::)+(?!lambda|operator)", "", name)
     return name if len(name) <= LONGEST else f"{name[: LONGEST - 1]}…"
+
+
+def template(name: str) -> str:
+    """What all instances of a template share."""
+    name, count = short(name), 1
+    while count:
+        name, count = re.subn(r"<[^<>]*(?:>|…$)", "", name)
+    return re.sub(r"#\d+", "", name)
 
 
 def _plain(name: str) -> str:

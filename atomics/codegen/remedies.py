@@ -3,7 +3,7 @@
 from atomics.codegen.instructions import Atomic
 from atomics.model.sites import SiteMechanism, Update
 
-OTHER_TYPE = "use a type of this width that the library has an instruction for (`atomics audit` lists them)"
+OTHER_TYPE = "use a type that `atomics audit` shows as native in your library"
 NARROWER_SCOPE = (
     "this is atomic for the whole system; device scope is cheaper if only this GPU's threads share the data"
 )

@@ -145,7 +145,9 @@ class _Attempt:
         is_steady = now.value is before.value
         if not now.expected or not now.value:  # an exchange of zero that is repeated drains a list
             return Reading("lock", None, cycle) if is_steady and not _is_zero(now.value) else None
-        if isinstance(now.expected.op, int) and is_steady:
+        tests = sum(_depends(event, now.address) for event in second)
+        # Unoptimised code has a second test, for writing the found value back, which this way may have skipped.
+        if is_steady and (isinstance(now.expected.op, int) or (now.expected is before.expected and tests == 1)):
             return Reading("lock", None, cycle)
         olds = [now.expected, *(event.old for event in (before, *second[:-1]) if event.old)]
         update = self._operation(first, second)
@@ -171,7 +173,11 @@ class _Attempt:
                 if name := next(filter(None, (bound_by(event.condition, holds, old, now.value) for old in olds)), None):
                     return Update(name[:3], self.atomic.bits, "." in name)
         tests = sum(_depends(event, now.address) for event in events)
-        return Update("exchange", self.atomic.bits) if tests == 1 and not self._stores(events) else None
+        return (
+            Update("exchange", self.atomic.bits)
+            if tests == 1 and now.expected and now.expected.origins and not self._stores(events)
+            else None
+        )
 
     def _protected(self, events: list[Event]) -> Update | None:
         """What the code under a lock does, if that is one update of one variable."""
@@ -214,12 +220,14 @@ def _site(flow: Flow, arch: str, index: int, atomic: Atomic, reading: Reading | 
         reading = Reading("library", reading.update if reading else own, reading.way if reading else ())
     elif not reading:
         # The assembler's own spin is a loop by its nature, and a lock's helper has its loop in the caller.
-        reading = Reading("cas") if atomic.form == "spin" else Reading("lock") if atomic.form == "lock" else None
+        reading = (
+            Reading("cas") if atomic.form in ("spin", "side") else Reading("lock") if atomic.form == "lock" else None
+        )
     mechanism, update, way = reading or Reading("native", own)
     update = update and update._replace(memory=atomic.memory)
     is_detour = mechanism in ("cas", "lock", "library") or atomic.form == "exclusive"
     missed = (update and flow.reader.has_instruction(arch, update)) if is_detour else False
-    missed = False if atomic.form == "spin" else missed
+    missed = False if atomic.form in ("spin", "side") else missed
     op, bits, real = update[:3] if update else (None, atomic.bits, False)
     remedy = flow.reader.remedy(arch, mechanism, atomic, update, bool(missed))
     facts = op, bits, real, update.parts if update else 1, atomic.memory, atomic.scope, atomic.order, missed, remedy

@@ -38,7 +38,9 @@ def sites_of(isa: str, lines: list[str], *, shared_memory: bool = False) -> list
     if shared_memory or not any(site.memory == "generic" and site.mechanism == "native" for site in sites):
         return sites
     return [
-        s for s in sites if not ((atomic := reader.step(function.texts, s.address).atomic) and atomic.form == "spin")
+        s
+        for s in sites
+        if not ((atomic := reader.step(function.texts, s.address).atomic) and atomic.form in ("spin", "side"))
     ]
 
 

@@ -6,23 +6,31 @@ from dataclasses import replace
 from itertools import count
 
 from atomics.analysis.compare.timing import Rule
-from atomics.codegen.names import stable
+from atomics.codegen.names import stable, template
 from atomics.model import Case, Finding, Measurement, Run
 from atomics.model.sites import BINARY, FUNCTION, SCOPES, Site
 from atomics.model.targets import Target
 
 SLOW = ("cas", "lock", "library")
 STRIPPED = "the functions without names"
-MOVED = "moved"  # a counter: the natives that this function lost while the program gained loops of their kind elsewhere
 LINES_NAMED = 3
 
+Key = tuple[str, str]  # an architecture, and a function's name
 Operation = tuple[str | None, int | None]  # and its width
 
 
 def changed_functions(base: Run, new: Run) -> tuple[Run, Run, int]:
-    """The two with one case for each function that changed, and how many did not."""
+    """The two with one case for each function that changed, and how many did not.
+
+    A case's `reason` names the loops that appeared in other functions for the native atomics that it lost.
+    """
     archs = _paired_archs(base, new)
     before, after = _by_function(base, archs), _by_function(new, {})
+    # A function whose types changed has a new name, but is still an instance of the same template.
+    for table, lone in ((before, before.keys() - after.keys()), (after, after.keys() - before.keys())):
+        for arch, name in sorted(lone):
+            functions = table.pop((arch, name))
+            table[arch, template(str(functions[0].case.params["function"])) if name != STRIPPED else name] += functions
     pairs, unchanged = {}, 0
     for key in (key for key in before | after if key[0] in archs.values()):
         first, second = _without_equals(before.get(key, []), after.get(key, []))
@@ -37,9 +45,11 @@ def changed_functions(base: Run, new: Run) -> tuple[Run, Run, int]:
         names[name] += 1
         case = Case(name + f" #{names[name]}" * (names[name] > 1), FUNCTION, named.case.params)
         lost = _natives(_sites(pair[0])) - _natives(_sites(pair[1]))
-        counters = {MOVED: float(sum(gains[arch][kind] > 0 for kind in lost))}
+        moved = [text for kind in lost for text in gains[arch].get(kind, [])]
         for side, own in zip(sides, pair, strict=True):
-            side.append(Measurement(case, sites=_sites(own), counters=counters))
+            side.append(
+                Measurement(case, sites=_sites(own), reason="; ".join(dict.fromkeys(moved[:LINES_NAMED])) or None)
+            )
     sides[0].extend(_not_compared(base, [arch for arch in _archs(base) if arch not in archs]))
     sides[1].extend(_not_compared(new, [arch for arch in _archs(new) if arch not in archs.values()]))
     # Two binaries without a site were still compared.
@@ -55,7 +65,7 @@ def judge_sites(finding: Finding, base: Measurement, new: Measurement, rule: Rul
     gone, came = _only_in(base.sites, new.sites), _only_in(new.sites, base.sites)
     lost, gained = _replaced(gone, came), _replaced(came, gone)
     finding.judged = True
-    finding.verdict = "slower" if lost or base.counters.get(MOVED) else "faster" if gained else "inconclusive"
+    finding.verdict = "slower" if lost or base.reason else "faster" if gained else "inconclusive"
     finding.evidence = [_said(f"native became {site.mechanism}", site, own) for site, own in _alike(lost)]
     finding.evidence += [
         _said(f"{site.mechanism} became native", site, own, placed=False) for site, own in _alike(gained)
@@ -76,7 +86,7 @@ def judge_sites(finding: Finding, base: Measurement, new: Measurement, rule: Rul
     finding.evidence += [_said(f"new {site.mechanism}", site, own) for site, own in _alike(came)]
     finding.evidence += [_said(f"{site.mechanism} is gone", site, own, placed=False) for site, own in _alike(gone)]
     if finding.verdict == "slower" and not lost:
-        finding.evidence.append("the program has a new loop, lock or call for that operation in another function")
+        finding.evidence.append(str(base.reason))
     elif any(site.mechanism == "native" for site in gone) and not came:
         finding.evidence.append("it was removed, inlined elsewhere, or is no longer atomic")
     finding.evidence = list(dict.fromkeys(finding.evidence))
@@ -98,7 +108,7 @@ def _paired_archs(base: Run, new: Run) -> dict[str, str]:
     return pairs
 
 
-def _by_function(run: Run, archs: dict[str, str]) -> dict[tuple[str, str], list[Measurement]]:
+def _by_function(run: Run, archs: dict[str, str]) -> dict[Key, list[Measurement]]:
     """Whichever binary they are in, since those are often named by their version."""
     found = defaultdict(list)
     for each in (each for each in run.measurements if each.sites):
@@ -117,17 +127,21 @@ def _without_equals(first: list[Measurement], second: list[Measurement]) -> list
     return rests
 
 
-def _gains(pairs: dict[tuple[str, str], tuple[list[Measurement], list[Measurement]]]) -> dict[str, Counter[Operation]]:
-    """For each architecture, the kinds of operation that have fewer natives and more loops than before, all told."""
+def _gains(pairs: dict[Key, tuple[list[Measurement], list[Measurement]]]) -> dict[str, dict[Operation, list[str]]]:
+    """By architecture: the operations that have fewer natives and more loops than before, and where those loops are."""
     natives, loops = defaultdict[str, Counter[Operation]](Counter), defaultdict[str, Counter[Operation]](Counter)
+    places = defaultdict(list)
     for (arch, _), (first, second) in pairs.items():
         gone, came = _only_in(_sites(first), _sites(second)), _only_in(_sites(second), _sites(first))
         natives[arch].update(_natives(gone))
         natives[arch].subtract(_natives(came))
         if not _replaced(gone, came):  # or that function accounts for them itself
-            loops[arch].update(_operation(site) for site in came if site.mechanism in SLOW)
             loops[arch].subtract(_operation(site) for site in gone if site.mechanism in SLOW)
-    return {arch: natives[arch] & loops[arch] for arch in natives}
+            for site in (site for site in came if site.mechanism in SLOW):
+                loops[arch][_operation(site)] += 1
+                place = f"native became {site.mechanism} in {second[0].case.id.rpartition(' [')[0]}"
+                places[arch, _operation(site)].append(_said(place, site, [site]))
+    return {arch: {kind: places[arch, kind] for kind in natives[arch] & loops[arch]} for arch in natives}
 
 
 def _not_compared(run: Run, lone_archs: Sequence[str]) -> Iterator[Measurement]:

@@ -42,6 +42,7 @@ _TABLES = {0xC0: "and", 0xFC: "or", 0x3C: "xor"}  # of LOP3, for its first two o
 _NO_RESULT = re.compile(
     r"BRA|BRX|BSSY|BSYNC|BREAK|BAR|CALL|CCTL|DEPBAR|ERRBAR|EXIT|NANOSLEEP|NOP|RET|WARPSYNC|YIELD|LDGSTS"
 )
+SIDE_DISTANCE = 32  # instructions between asking which memory an address is in, and the loop for that memory
 FENCE_DISTANCE = 6  # instructions between a fence and the atomic that it orders
 
 
@@ -51,6 +52,9 @@ def control(texts: Sequence[str], index: int) -> Control:
 
 def step(texts: Sequence[str], index: int) -> Step:
     own = _step(texts[index])
+    if own.atomic and own.atomic.form == "spin":
+        is_side = any("QSPC" in text for text in texts[max(index - SIDE_DISTANCE, 0) : index])
+        return own._replace(atomic=own.atomic._replace(form="side")) if is_side else own
     if own.atomic and own.atomic.op != "fence":
         before = (_step(text).atomic for text in texts[max(index - FENCE_DISTANCE, 0) : index] if "MEMBAR" in text)
         if fence := next(filter(None, before), None):
@@ -76,21 +80,19 @@ def has_instruction(arch: str, update: Update) -> bool:
 def remedy(arch: str, mechanism: SiteMechanism, atomic: Atomic, update: Update | None, missed: bool) -> str | None:
     if mechanism == "native":
         return remedies.NARROWER_SCOPE if atomic.scope == "system" else None
-    if not update or (atomic.form == "spin" and atomic.memory != "shared"):
+    if not update or atomic.form == "side":
         return None
     if missed and update.parts > 1:
         return "atomicAdd on a float2 or __half2 is one instruction; it is atomic for each part, and not for the whole"
     if missed and atomic.order:
         return "libraries make a loop of a strong memory order; use relaxed order with your own fences"
     if missed and update.bits == 64 and not update.real:
-        return "make the type `unsigned long` in Kokkos or desul, or call CUDA's own atomic on `unsigned long long`"
+        return "in Kokkos or desul, make the type `unsigned long`; or call CUDA's own atomic"
     if missed:
-        return f"call CUDA's own atomic, such as atomicAdd, or {remedies.OTHER_TYPE}"
+        return f"call CUDA's own atomic, or {remedies.OTHER_TYPE}"
     if (update.bits or 32) < 32:
         pairs = ", or add pairs as __half2" * update.real
-        return (
-            f"no instruction updates {update.bits} bits, so the word around them is swapped; use a 32-bit type{pairs}"
-        )
+        return f"no instruction updates {update.bits} bits; use a 32-bit type{pairs}"
     if update.memory == "shared":
         return "in shared memory only 32-bit integers have instructions; use those, or global memory"
     if update.real and update.op in remedies.BOUNDS:
@@ -141,7 +143,7 @@ def _step(text: str) -> Step:
     writes = [(_register(each), value) for each in operands[:count]]
     bits = (
         64
-        if opcode[0] == "D" or {"WIDE", "F64", "S64", "U64"} & {*modifiers[:1]}
+        if opcode[0] == "D" or opcode == "CS2R" or {"WIDE", "F64", "S64", "U64"} & {*modifiers[:1]}
         else _bits(modifiers) * ("LD" in opcode or "64" in modifiers)
     )
     return Step(
@@ -154,7 +156,7 @@ def _computed(opcode: str, modifiers: list[str], operands: list[str]) -> Term:
     sources = [_read(each) for each in operands]
     if not sources or opcode == "QSPC":  # it asks which memory an address is in, and loads nothing
         return (opcode,)
-    if opcode in ("MOV", "UMOV", "R2UR", "MOV32I") or re.fullmatch(r"U?LD[GSLC]?U?", opcode):
+    if opcode in ("MOV", "UMOV", "R2UR", "MOV32I", "CS2R") or re.fullmatch(r"U?LD[GSLC]?U?", opcode):
         return sources[0]
     if opcode.endswith(("SETP", "SETP2")) and sources[1:]:
         if "EX" in modifiers:  # the high words of a comparison whose low words came before
@@ -229,7 +231,7 @@ def _read(operand: str) -> Term:
         return "load", _address(operand)
     if re.fullmatch(r"U?[RP]\d+(?:\..*)?", operand):
         return ("permute", _register(operand)) if ".H1" in operand else _register(operand)
-    return 0 if re.match(r"U?RZ", operand) else number_or_symbol(operand)
+    return 0 if re.match(r"[US]?RZ", operand) else number_or_symbol(operand)
 
 
 def _address(operand: str) -> Term:

@@ -44,7 +44,7 @@ _REAL = re.compile(r"v?(add|sub|mul|div|min|max)[sp]([sdh])")
 _FUSED = re.compile(r"vfn?madd(\d)(\d)(\d)[sp]([sd])")
 _REAL_BITS = {"h": 16, "s": 32, "d": 64}
 _MOVE = re.compile(r"v?mov.*|kmov.*")
-_READS_ONLY = re.compile(r"push.*|nop.*|prefetch.*|i?div.?|mul.?|j.*|call.*|fld.*|clflush.*|ldmxcsr|ret.*")
+_READS_ONLY = re.compile(r"push.*|nop.*|prefetch.*|j.*|call.*|fld.*|clflush.*|ldmxcsr|ret.*")
 
 
 def control(texts: Sequence[str], index: int) -> Control:
@@ -94,6 +94,9 @@ def _step(text: str) -> Step:
         return Step(atomic=Atomic("fence", scope="system", order="seq_cst"))
     if opcode.startswith("j"):
         return Step() if opcode.startswith("jmp") else Step(condition=_condition(opcode[1:]))
+    if re.fullmatch(r"i?div|i?mul", opcode) and len(operands) == 1:  # their results go to rax and rdx
+        result = opcode.removeprefix("i"), "ax", _read(operands[0])
+        return Step([("ax", result), ("dx", ("high", result))])
     if not operands or _READS_ONLY.fullmatch(opcode):
         return Step()
     bits = _SUFFIXES[sized[2]] if sized else _bits(opcode, operands)

@@ -1,32 +1,54 @@
 """Two scans: the functions whose sites changed, with those that changed alike together."""
 
+import re
+
 from atomics.analysis.compare import Comparison
+from atomics.model import Finding
 from atomics.report.blocks import Lines, Section
 from atomics.report.grouping import grouped
 from atomics.report.units import counted
 
-TITLES = {"slower": "Lost a native atomic", "inconclusive": "Other changes", "faster": "Gained a native atomic"}
+NOTABLE = re.compile(r"new (?!native)|wider|native is gone")
 MOST_CHANGES, MOST_FUNCTIONS = 8, 3
 
 
 def scan_changes(comparison: Comparison) -> list[Section]:
-    sections = []
-    for verdict, title in TITLES.items():
-        findings = [each for each in comparison.findings if each.verdict == verdict and each.judged]
-        # New fences, locks and wider scopes come before what only went away.
-        changes = sorted(
-            grouped(findings, lambda each: "; ".join(each.evidence)).items(), key=lambda c: not _adds(c[0])
+    groups = grouped((each for each in comparison.findings if each.judged), lambda each: str(each.verdict))
+    views = {"slower": _losses, "inconclusive": _others, "faster": _gains}
+    return [
+        Section(f"{verdict.capitalize()}: {counted(len(groups[verdict]), 'function')}", view(groups[verdict]), True)
+        for verdict, view in views.items()
+        if verdict in groups
+    ]
+
+
+def _losses(findings: list[Finding]) -> list[Lines]:
+    changes = list(grouped(findings, lambda each: "; ".join(each.evidence)).items())
+    blocks = []
+    for change, own in changes[:MOST_CHANGES]:
+        remedy = [f"remedy: {own[0].next_step}"] * bool(own[0].next_step)
+        blocks.append(
+            Lines(f"Lost a native atomic: {change}", [*_cut([each.id for each in own], MOST_FUNCTIONS), *remedy])
         )
-        blocks = []
-        for change, own in changes[:MOST_CHANGES]:
-            more = [f"and {counted(len(own) - MOST_FUNCTIONS, 'more function')}"] * (len(own) > MOST_FUNCTIONS)
-            remedy = [f"remedy: {own[0].next_step}"] * bool(own[0].next_step)
-            blocks.append(Lines(f"{title}: {change}", [*(each.id for each in own[:MOST_FUNCTIONS]), *more, *remedy]))
-        if rest := sum(len(own) for _, own in changes[MOST_CHANGES:]):
-            blocks.append(Lines(f"{title}: in {counted(rest, 'more function')}; --all lists them", style="none"))
-        sections += [Section(f"{title}: {counted(len(findings), 'function')}", blocks, urgent=True)] * bool(blocks)
-    return sections
+    rest = sum(len(own) for _, own in changes[MOST_CHANGES:])
+    return blocks + [Lines(f"{counted(rest, 'more function')} lost one; --all lists them", style="none")] * bool(rest)
 
 
-def _adds(change: str) -> bool:
-    return any(words in change for words in ("new fence", "new lock", "new cas", "new library", "wider"))
+def _others(findings: list[Finding]) -> list[Lines]:
+    """More natives, as unrolling and inlining give, are only counted. The user's own lines come first."""
+    notable = [(line, each.id) for each in findings for line in each.evidence if NOTABLE.match(line)]
+    notable.sort(key=lambda pair: (not pair[0].startswith("new") and "wider" not in pair[0], " at /" in pair[0]))
+    groups = grouped(notable, lambda pair: re.sub(r"(?<= )/\S*/", "", pair[0]))
+    lines = [f"{line}: {own[0][1]}{f' and {len(own) - 1:,} more' * (len(own) > 1)}" for line, own in groups.items()]
+    title = f"Other changes, in {counted(len(findings), 'function')}; --all lists each"
+    return [Lines(title, _cut(lines, MOST_CHANGES))]
+
+
+def _gains(findings: list[Finding]) -> list[Lines]:
+    return [
+        Lines("Gained a native atomic", _cut([f"{each.id}: {each.evidence[0]}" for each in findings], MOST_CHANGES))
+    ]
+
+
+def _cut(lines: list[str], most: int) -> list[str]:
+    return lines[:most] + [f"and {len(lines) - most:,} more"] * (len(lines) > most)

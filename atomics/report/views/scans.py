@@ -28,6 +28,11 @@ class Placed(NamedTuple):
     def function(self) -> str:
         return self.owner.case.id.rpartition(" [")[0]
 
+    @property
+    def is_toolkits(self) -> bool:
+        """Linked into every program, and nothing that its author can change."""
+        return self.function.startswith(("libcudart_static_", "__aarch64_"))
+
 
 def scan_content(run: Run, *, code: bool = False, rows: int = MISSED_ROWS) -> Content:
     more = ["code"] * code
@@ -105,39 +110,50 @@ def _heading(run: Run) -> Lines:
     among = f"{counted(len(sites), 'site')} in {names[0] if len(names) == 1 else counted(len(names), 'file')}"
     among += f" that match {keyword!r}" if (keyword := run.settings.get("keyword")) else ""
     lines = list(dict.fromkeys(warning for each in run.measurements for warning in each.warnings))
-    if unknown := sum(each.site.missed is None for each in sites):
+    if unknown := sum(each.site.missed is None and not each.is_toolkits for each in sites):
         lines.append(
             f"for {counted(unknown, 'site')} the code does not tell which operation the loop, lock or call does"
         )
-    if any(each.site.mechanism in SLOW and not each.site.source for each in sites):
+    slow = [each.site for each in sites if each.site.mechanism in SLOW and not each.is_toolkits]
+    if slow and not any(site.source for site in slow):
         lines.append("for source lines, build with -g (nvcc: -lineinfo); that does not change the optimised code")
     if missed:
         title = f"{missed:,} of {among} {'misses' if missed == 1 else 'miss'} an instruction that the hardware has"
         return Lines(title + "; some code was not read" * bool(unread), lines, "bold red")
     if unread:
         return Lines(f"Cannot vouch: some code was not read. None is missed of {among}", lines, "bold yellow")
+    if slow:
+        return Lines(f"{len(slow):,} of {among} loop, lock or call, and none is known to miss an instruction", lines)
     return Lines(f"No instruction is missed: {among}", lines, "bold green")
 
 
 def _lists(run: Run, rows: int) -> Iterator[tuple[str, list[list[Placed]], int]]:
     """Each list's title, its rows, and how many of those to show."""
     sites, is_selected = _sites(run), bool(run.settings.get("keyword"))
-    others = [each for each in sites if not each.site.missed and (is_selected or each.site.mechanism in SLOW)]
+    others = [
+        each
+        for each in sites
+        if not each.site.missed and (is_selected or (each.site.mechanism in SLOW and not each.is_toolkits))
+    ]
     for title, chosen, most in (
         ("Missed: the hardware has one instruction for these", [each for each in sites if each.site.missed], rows),
         ("Other sites" if is_selected else "Other loops, locks and calls", others, OTHER_ROWS * rows // MISSED_ROWS),
     ):
         # Without a line, the instances of a template still share its name.
-        groups = grouped(chosen, lambda p: (p.site.source or _template(p.function), described(p.site), p.site.missed))
+        groups = grouped(
+            chosen, lambda p: (p.site.source or p.function.partition("<")[0], described(p.site), p.site.missed)
+        )
         ranked = sorted(
-            groups.values(), key=lambda own: (own[0].site.mechanism not in SLOW, not own[0].site.remedy, -len(own))
+            groups.values(),
+            key=lambda own: (
+                own[0].site.mechanism not in SLOW,
+                not own[0].site.source,
+                not own[0].site.remedy,
+                -len(own),
+            ),
         )
         if ranked:
             yield title, ranked, SELECTED_ROWS if is_selected else most
-
-
-def _template(function: str) -> str:
-    return function.partition("<")[0]
 
 
 def _table(title: str, groups: list[list[Placed]], most: int) -> Table:
