@@ -83,7 +83,7 @@ class Function:
 
     def index_of(self, target: str | None) -> int | None:
         """Of the instruction that a label or an address names, if it is in here."""
-        if target and target.startswith("0x"):
+        if target and re.fullmatch(r"0x[0-9a-f]+", target):
             index = bisect_left(self.addresses, address := int(target, 16))
             return index if index < len(self.addresses) and self.addresses[index] == address else None
         index = self.labels.get(target or "", len(self.texts))
@@ -92,7 +92,7 @@ class Function:
 
 def operands_of(text: str) -> list[str]:
     """Split at the commas that no bracket holds."""
-    return [each.strip() for each in re.findall(r"(?:\([^)]*\)|\[[^]]*\]|\{[^}]*\}|[^,])+", text)]
+    return [each.strip() for each in re.findall(r"(?:\([^)]*\)|\[[^]]*\]|\{[^}]*\}|[^,])+", text) if each.strip()]
 
 
 def number_or_symbol(text: str) -> Term:

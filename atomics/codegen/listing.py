@@ -1,19 +1,20 @@
 """Listings as plain lines, one instruction or label each, split by function."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
 Functions = dict[str, list[str]]
 
 _SYMBOL = re.compile(r"[\w.$]+")
-_LOCAL_LABEL = re.compile(r"\.L|\d+$|\.text\.")
+_LOCAL_LABEL = re.compile(r"\.L|\.text\.")
 
 
 def split_functions(text: str) -> Functions:
     """The functions of a compiler's assembly output or of nvdisasm's, without comments and directives."""
     functions: Functions = {}
     lines: list[str] = []
-    for line in _statements(text):
+    for line in _with_named_labels(_statements(text)):
         if line.endswith(":") and not _LOCAL_LABEL.match(line[:-1]):
             lines = functions[line[:-1]] = []
         elif line.endswith(":") or not line.startswith("."):
@@ -40,6 +41,18 @@ def _statements(text: str) -> Iterator[str]:
     for statement in re.split(r"[;\n]", text):
         if words := statement.split():
             yield " ".join(words)
+
+
+def _with_named_labels(lines: Iterable[str]) -> Iterator[str]:
+    """Inline assembly reuses a number as a label: `1b` is the last `1:` before, and `1f` the next."""
+    seen: Counter[str] = Counter()
+    for line in lines:
+        if label := re.match(r"(\d+): ?", line):
+            seen[label[1]] += 1
+            yield f".L{label[1]}_{seen[label[1]]}:"
+            line = line[label.end() :]
+        if line:
+            yield re.sub(r"(?<=[ ,])(\d+)([bf])$", lambda to: f".L{to[1]}_{seen[to[1]] + (to[2] == 'f')}", line)
 
 
 def _without_padding(lines: list[str]) -> list[str]:

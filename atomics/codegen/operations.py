@@ -32,7 +32,7 @@ def bound_by(condition: Value, holds: bool, old: Value, new: Value) -> str | Non
         return bound_by(condition.operands[0], not holds, old, new)
     if condition.op not in ("lt", "gt") or (compared := condition.operands[0]).op not in ("cmp", "fcmp"):
         return None
-    first, second = map(_bare, compared.operands)
+    first, second = _bare(compared.operands[0]), _bare(compared.operands[-1])
     if {first, second} != {old, _bare(new)}:
         return None
     old_is_less = (first is old) == ((condition.op == "lt") == holds)

@@ -144,6 +144,7 @@ class _Attempt:
         before, now = first[-1], second[-1]
         is_steady = now.value is before.value
         if not now.expected or not now.value:  # an exchange of zero that is repeated drains a list
+            is_steady = is_steady or now.value is before.old  # a spin may put back the "taken" that it found
             return Reading("lock", None, cycle) if is_steady and not _is_zero(now.value) else None
         tests = sum(_depends(event, now.address) for event in second)
         # Unoptimised code has a second test, for writing the found value back, which this way may have skipped.

@@ -3,8 +3,7 @@
 import re
 import signal
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import nullcontext
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import dataclass, field, replace
 from multiprocessing import get_context
 from typing import NamedTuple
@@ -55,20 +54,23 @@ class _Task(NamedTuple):
 
 
 def read_images(images: Sequence[Image], progress: Callable[[float, str], object]) -> Iterator[Reading]:
-    """`progress` gets the share that is done, and what was read last."""
+    """In any order. `progress` gets the share that is done, and what was read last."""
     cores = len(allowed_cores())
     tasks = sorted(_tasks(images, cores), key=lambda task: -task.size)
     done, whole = 0, max(sum(task.size for task in tasks), 1)
+    for task, readings in _read_on(cores, tasks) if tasks[1:] else ((task, _read(task)) for task in tasks):
+        progress((done := done + task.size) / whole, f"{task.images[0].binary} {task.images[0].arch}")
+        yield from readings
+
+
+def _read_on(cores: int, tasks: list[_Task]) -> Iterator[tuple[_Task, list[Reading]]]:
     leave_ctrl_c_to_the_parent = signal.signal, (signal.SIGINT, signal.SIG_IGN)
-    pool = (
-        ProcessPoolExecutor(min(cores, len(tasks)), get_context("fork"), *leave_ctrl_c_to_the_parent)
-        if tasks[1:]
-        else None
-    )
-    with pool or nullcontext():
-        for task, readings in zip(tasks, (pool.map if pool else map)(_read, tasks), strict=True):
-            progress((done := done + task.size) / whole, f"{task.images[0].binary} {task.images[0].arch}")
-            yield from readings
+    pool = ProcessPoolExecutor(min(cores, len(tasks)), get_context("fork"), *leave_ctrl_c_to_the_parent)
+    try:
+        started = {pool.submit(_read, task): task for task in tasks}
+        yield from ((started[each], each.result()) for each in as_completed(started))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _size(image: Image) -> int:

@@ -46,9 +46,8 @@ def main(library: str, arch: str = "sm_90") -> None:
     print(f"{arch} on {processor()}")
     print(f"atomics scan: {found.total():,} sites, {our_cpu:.1f} s of CPU, {our_wall:.1f} s")
     print(f"cuobjdump and grep: {expected.total():,} sites, {their_cpu:.1f} s of CPU, {their_wall:.1f} s")
-    print(
-        f"{their_cpu / our_cpu:.1f} times less CPU; {(found - expected).total() + (expected - found).total()} sites differ"
-    )
+    differing = (found - expected) + (expected - found)
+    print(f"{their_cpu / our_cpu:.1f} times less CPU; {differing.total()} sites differ")
 
 
 if __name__ == "__main__":

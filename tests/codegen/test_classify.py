@@ -86,7 +86,8 @@ def test_aarch64(text, expected):
         ),
         ("MEMBAR.SC.GPU ; | ATOMG.E.EXCH.STRONG.GPU PT, R6, [R2.64], R9 ; | STG.E [R4.64], R6 ;", "native"),
         (
-            "ATOM.E.CAS PT, R1, [R2], RZ, R5 ; | ISETP.NE.AND P0, PT, R1, RZ, PT ; | @!P0 ATOM.E.EXCH PT, RZ, [R2.64], RZ ;",
+            "ATOM.E.CAS PT, R1, [R2], RZ, R5 ; | ISETP.NE.AND P0, PT, R1, RZ, PT ; | "
+            "@!P0 ATOM.E.EXCH PT, RZ, [R2.64], RZ ;",
             "lock",
         ),
         ("CALL.ABS.NOINC `(elsewhere) ;", "unknown"),

@@ -87,7 +87,7 @@ def test_moved_addresses_lambda_numbers_and_suffixes_are_no_change(app):
 
 def test_a_new_fence_is_listed_and_passes(atomics, app):
     for name, flags in {"old": [], "new": ["-DFENCE"]}.items():
-        atomics("scan", app(name, *flags), "--save", name)
+        atomics("scan", app(f"app-{name}", *flags), "--save", name)
     outcome = atomics("compare", "old", "new")
     assert outcome.status == 0 and "new fence at app.cpp:19" in outcome.stdout
 
@@ -217,8 +217,8 @@ def test_a_missing_disassembler_is_named(atomics, tmp_path):
             "Tally<short>",
         ),
         (
-            "Kokkos::Impl::ParallelReduce<Kokkos::Impl::CombinedFunctorReducer<sum(int)::{lambda(int, double&)#2}, int>, "
-            "Kokkos::OpenMP>::execute() const [clone ._omp_fn.0]",
+            "Kokkos::Impl::ParallelReduce<Kokkos::Impl::CombinedFunctorReducer<sum(int)::{lambda(int, double&)#2}, "
+            "int>, Kokkos::OpenMP>::execute() const [clone ._omp_fn.0]",
             "sum::lambda#2",
         ),
         (

@@ -176,7 +176,9 @@ def _access(opcode: str, operands: list[str]) -> Step:
 def _exclusive(texts: Sequence[str], index: int) -> Step:
     """The pair is one atomic, at its load. What lies between the two says which."""
     opcode, _, rest = texts[index].partition(" ")
-    *results, place = operands_of(rest)
+    if len(operands := operands_of(rest)) < 2 or operands[0][:1] not in _BITS:
+        return Step()
+    *results, place = operands
     following = texts[index + 1 : index + LONGEST_PAIR]
     end = next((n for n, text in enumerate(following) if _STORE_EXCLUSIVE.match(text)), None)
     bits = (_BITS[opcode[-1]] if opcode[-1] in "bh" else _BITS[results[0][0]]) * len(results)
@@ -191,7 +193,7 @@ def _exclusive(texts: Sequence[str], index: int) -> Step:
     terms: dict[str, Term] = {}
     for each in between:
         terms |= {register: terms.get(term, term) if isinstance(term, str) else term for register, term in each.writes}
-    stored = _read(operands_of(following[end].partition(" ")[2])[1])
+    stored = _read("".join(operands_of(following[end].partition(" ")[2])[1:2]))
     new = terms.get(stored, stored) if isinstance(stored, str) else stored
     if any(each.condition for each in between):
         compares = (

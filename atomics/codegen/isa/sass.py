@@ -128,7 +128,7 @@ def _step(text: str) -> Step:
     if re.fullmatch(r"ST[GSL]?", opcode) and operands[1:]:
         store = _address(operands[0]), _read(operands[1]), _bits(modifiers)
         return Step(store=store, condition=condition, on_stack=opcode == "STL")
-    if not operands or _NO_RESULT.fullmatch(opcode):
+    if not opcode or not operands or _NO_RESULT.fullmatch(opcode):
         return Step(condition=condition)
     # Predicates that are written stand first, or right after the register that is.
     count = 1 + (operands[0].lstrip("U").startswith("P") and opcode != "R2P" and len(operands) > 2)
@@ -164,7 +164,7 @@ def _computed(opcode: str, modifiers: list[str], operands: list[str]) -> Term:
         relation = {"LT": "lt", "LE": "lt", "MI": "lt", "GT": "gt", "GE": "gt", "MA": "gt"}.get(
             "".join(modifiers)[:2], "test"
         )
-        compared = (relation, ("cmp" if opcode[-5] == "I" else "fcmp", *sources[:2]))
+        compared = (relation, ("cmp" if "ISETP" in opcode else "fcmp", *sources[:2]))
         return compared if operands[-1].endswith("PT") else ("test", compared, sources[-1])
     if opcode.endswith("SEL") and len(sources) == 3:
         return "select", sources[2], *sources[:2]
