@@ -7,14 +7,16 @@ from typing import NamedTuple
 from atomics.codegen.flow import Flow
 from atomics.codegen.instructions import OLD, Term
 
+_NO_ORIGINS: frozenset["Value"] = frozenset()
 
-@dataclass(frozen=True, eq=False, slots=True)
+
+@dataclass(eq=False, slots=True)
 class Value:
     """Equal computations are one object, so `is` compares them."""
 
     op: str | int  # an int is a constant
     operands: tuple["Value", ...] = ()
-    origins: frozenset["Value"] = frozenset()  # the addresses of the atomics whose results went into it
+    origins: frozenset["Value"] = _NO_ORIGINS  # the addresses of the atomics whose results went into it
 
     def parts(self) -> Iterator["Value"]:
         """Itself, and all that it is computed from."""
@@ -99,6 +101,9 @@ class Walk:
         return terms[0] if len(terms) == 1 else self._made("add" if len(terms) <= 8 else "sum", *terms)
 
     def _made(self, op: str | int, *operands: Value) -> Value:
-        if (key := (op, *operands)) not in self._known:
-            self._known[key] = Value(op, operands, frozenset().union(*(each.origins for each in operands)))
-        return self._known[key]
+        if not (value := self._known.get(key := (op, operands))):
+            origins = _NO_ORIGINS
+            for each in operands:
+                origins = origins | each.origins if each.origins else origins
+            value = self._known[key] = Value(op, operands, origins)
+        return value

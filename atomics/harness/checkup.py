@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from atomics.backends import open_backends
+from atomics.codegen.llvm import find_llvm_tool
 from atomics.codegen.nvidia import find_tool
 from atomics.machine import cpu, noise, software
 from atomics.model import Check
@@ -22,6 +23,10 @@ def checkup(device: int | None) -> Iterator[Check]:
         yield Check("nvdisasm", "ok", nvdisasm)
     else:
         yield Check("nvdisasm", "missing", "GPU mechanisms will be unknown", "pip install nvidia-cuda-nvdisasm")
+    if objdump := find_llvm_tool("llvm-objdump"):
+        yield Check("llvm-objdump", "ok", objdump)
+    else:
+        yield Check("llvm-objdump", "missing", "AMD's code cannot be scanned", "install LLVM, or set ROCM_PATH")
     for hazard in noise.hazards():
         yield Check("timings", "noisy", *hazard)
 

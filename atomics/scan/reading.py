@@ -1,5 +1,6 @@
 """Images to their sites, on every core."""
 
+import gc
 import re
 import signal
 from collections.abc import Callable, Iterator, Sequence
@@ -64,13 +65,17 @@ def read_images(images: Sequence[Image], progress: Callable[[float, str], object
 
 
 def _read_on(cores: int, tasks: list[_Task]) -> Iterator[tuple[_Task, list[Reading]]]:
-    leave_ctrl_c_to_the_parent = signal.signal, (signal.SIGINT, signal.SIG_IGN)
-    pool = ProcessPoolExecutor(min(cores, len(tasks)), get_context("fork"), *leave_ctrl_c_to_the_parent)
+    pool = ProcessPoolExecutor(min(cores, len(tasks)), get_context("fork"), _start_worker)
     try:
         started = {pool.submit(_read, task): task for task in tasks}
         yield from ((started[each], each.result()) for each in as_completed(started))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's
+    gc.set_threshold(1_000_000)  # following data flow makes millions of objects, and no cycles
 
 
 def _size(image: Image) -> int:

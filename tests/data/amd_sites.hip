@@ -26,3 +26,12 @@ KERNEL looped_add(long* slots, long value) {
 KERNEL spin_lock(int* slots) {
   for (int* lock = MINE; __hip_atomic_exchange(lock, 1, AGENT);) {}
 }
+
+KERNEL probe(int* slots, int* values, int key) {
+  for (int at = __builtin_amdgcn_workitem_id_x() * key & 1023; slots[at] != key; at = (at + 1) & 1023) {
+    if (int empty = -1; SWAP(slots + at, empty, key)) {
+      values[at] = key;
+      break;
+    }
+  }
+}

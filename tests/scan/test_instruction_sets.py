@@ -189,6 +189,7 @@ def test_amd_code(tmp_path, arch, single, double, level):
         "short_add": added(16, False),
         "fence": {("fence", None, None, False)},
         "once": {("native", "compare_exchange", 32, False)},
+        "probe": {("native", "compare_exchange", 32, False)},
         "looped_add": added(64, True),
         "spin_lock": {("lock", None, 32, None)},
     }

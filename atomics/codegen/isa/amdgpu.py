@@ -39,6 +39,8 @@ FENCE_DISTANCE = 8
 
 def control(texts: Sequence[str], index: int) -> Control:
     opcode, _, target = texts[index].partition(" ")
+    if opcode == "s_cbranch_execz" and any("saveexec" in text for text in texts[max(index - 2, 0) : index]):
+        return Control()  # it only skips a block that no lane runs, and is not a way that some lane takes
     if opcode == "s_branch" or opcode.startswith("s_cbranch_"):
         return Control(target, opcode != "s_branch")
     if opcode == "s_swappc_b64":
