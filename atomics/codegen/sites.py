@@ -38,7 +38,7 @@ def find_sites(reader: Reader, function: Function, arch: str) -> list[Site]:
         if attempt.index not in readings or readings[attempt.index].mechanism == "lock":
             readings |= attempt.guarded()
     for attempt in doubtful:
-        if attempt.index not in readings and (found := attempt.peeled(readings)):
+        if attempt.index not in readings and (found := attempt.peeled(readings) or attempt.slept_on()):
             readings[attempt.index] = found
     return [_site(flow, arch, index, atomic, readings.get(index)) for index, atomic in atomics.items()]
 
@@ -92,6 +92,24 @@ class _Attempt:
             *events, last = self._walk.branched().along(way_to(self._after, index))
             if last.address is self._first.address and any(_depends(event, last.address) for event in (*events, last)):
                 return loops[index]._replace(way=[self.index, *loops[index].way])
+        return None
+
+    def slept_on(self) -> Reading | None:
+        """Half of a futex mutex: if its word was taken, or has waiters, a call gets that word to wait on or wake."""
+        own, reader, texts = self._first, self.flow.reader, self.flow.function.texts
+        if self.atomic.bits != 32 or not reader.FIRST_ARGUMENT or (own.expected and not _is_zero(own.expected)):
+            return None
+        controls = ((n, reader.control(texts, n)) for n in islice(self._after, NEAR) if n != self.index)
+        calls = (n for n, each in controls if each.callee or (each.target and not self.flow.successors(n)))
+        for call in calls:
+            walk, way = self._walk.branched(), way_to(self._after, call)
+            test = next((each for each in walk.along(way[:-1]) if _depends(each, own.address)), None)
+            if test and test.condition and walk.value_of(reader.FIRST_ARGUMENT) is own.address:
+                jumps = way[way.index(test.index) + 1] != test.index + 1
+                failed = (test.condition.op == "not") == jumps and self.flow.successors(call)
+                counts = any(each.op in ("lt", "gt") for each in (test.condition, *test.condition.operands))
+                if failed if own.expected else counts and self.atomic.op == "exchange":
+                    return Reading("lock", None, [self.index, *way])
         return None
 
     def _decides(self, cycle: list[int], deciding: list[Event], first: list[Event], second: list[Event]) -> bool:

@@ -15,6 +15,7 @@ class Reader(Protocol):
 
     NAME: str  # its key in `INSTRUCTION_SETS`
     USUAL_ARCH: str  # for a listing, which does not say
+    FIRST_ARGUMENT: str | None  # the register that a call takes it in; None on a GPU
     MAY_BE_SITE: re.Pattern[str]  # quicker than parsing
 
     def control(self, texts: Sequence[str], index: int) -> Control: ...

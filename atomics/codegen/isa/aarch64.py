@@ -22,6 +22,7 @@ from atomics.codegen.instructions import (
 from atomics.model.sites import SiteMechanism, Update
 
 NAME = USUAL_ARCH = "aarch64"  # with LSE. Later features follow a plus sign: "aarch64+lsfe+lse128".
+FIRST_ARGUMENT: str | None = "r0"
 _UPDATES = {"add": "add", "clr": "and", "eor": "xor", "set": "or", "max": "max", "min": "min"}
 _LSE = re.compile(
     rf"(?:(?P<cas>cas)|(?P<swap>swp)|(?:ld|st)(?P<real>b?f)?[su]?(?P<op>{'|'.join(_UPDATES)})(?:nm)?)"
@@ -110,7 +111,10 @@ def _step(text: str) -> Step:
     if opcode == "dmb":
         return Step(atomic=Atomic("fence", scope="system", order="acquire" if rest.endswith("ld") else "seq_cst"))
     if branch := _BRANCH.fullmatch(opcode):
-        return Step(condition=_condition(branch[1]) if branch[1] else ("test", *map(_read, operands[:1])))
+        if opcode[0] == "t" and operands[1:2] in (["#31"], ["#0x1f"]):
+            return Step(condition=("lt" if opcode == "tbnz" else "gt", ("sign", _read(operands[0]))))
+        condition = _condition(branch[1]) if branch[1] else ("test", *map(_read, operands[:1]))
+        return Step(condition=("not", condition) if opcode.endswith(("ne", "nz")) else condition)
     if any(each.startswith("[") for each in operands):
         return _access(opcode, operands)
     if len(operands) < 2:

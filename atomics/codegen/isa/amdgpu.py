@@ -26,6 +26,7 @@ _ATOMIC = re.compile(
     rf"(?:(global|flat|buffer|s)_atomic|ds)_(pk_)?(?:[su]?|(f))({'|'.join(_UPDATES)})(?:_num)?(_rtn)?(?:_(x2|b?[fuib]\d+))?(_x2)?"
 )
 _FENCE = re.compile(r"buffer_(?:wbinvl1\w*|invl2|wbl2|inv|gl[01]_inv)|global_(?:inv|wb|wbinv)")
+FIRST_ARGUMENT: str | None = None
 MAY_BE_SITE = re.compile(rf"^(?:{_ATOMIC.pattern}|{_FENCE.pattern})(?: |$)")
 
 _ARITHMETIC = re.compile(r"(add|sub|subrev|mul|min|max|and|or|xor|not)(?:3|_co|_nc|_lo|_num)*_([fuib])(\d+)")

@@ -20,6 +20,7 @@ from atomics.codegen.instructions import (
 from atomics.model.sites import SiteMechanism, Update
 
 NAME, USUAL_ARCH = "sass", "sm_90"
+FIRST_ARGUMENT: str | None = None
 MAY_BE_SITE = re.compile(r"(?:^| )(?:ATOM[GS]?|RED(?:G|AS)?|SUATOM|SURED|MEMBAR)[. ]")  # REDUX reduces registers
 
 _PARTS = re.compile(r"(?:@(\S+) )?(\w*)(\S*) ?(.*)")

@@ -22,6 +22,7 @@ from atomics.codegen.instructions import (
 from atomics.model.sites import SiteMechanism, Update
 
 NAME = USUAL_ARCH = "x86_64"
+FIRST_ARGUMENT: str | None = "di"
 MAY_BE_SITE = re.compile(r"lock|^(?:x\w+ )?xchg|^mfence|atomic_|__sync_")
 
 _WIDTHS = {
@@ -162,7 +163,7 @@ def _call(callee: str) -> Step:
 
 def _condition(code: str) -> Term:
     negated = code[:1] == "n"
-    relation = {"l": "lt", "b": "lt", "g": "gt", "a": "gt"}.get(code[negated : negated + 1], "test")
+    relation = {"l": "lt", "b": "lt", "s": "lt", "g": "gt", "a": "gt"}.get(code[negated : negated + 1], "test")
     return ("not", (relation, "flags")) if negated else (relation, "flags")
 
 
