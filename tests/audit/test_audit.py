@@ -123,3 +123,11 @@ def test_broken_headers_are_refused_with_a_log(atomics, library, tmp_path):
 )
 def test_bad_input_gets_one_line(atomics, arguments, words):
     assert atomics("audit", *arguments).is_refusal(*words)
+
+
+def test_an_atomic_wider_than_its_object_is_not_native(atomics, library):
+    wide = "inline short atomic_fetch_add(short* p, short v) { return __atomic_fetch_add((long*)p, v, 0); }"
+    old = atomics("audit", "--kokkos", library(HEADER.replace("NATIVE(int)", wide)), "--save", "old")
+    assert "can corrupt memory" in old.stdout.splitlines()[0] and "64 bits on an object of 16" in old.stdout
+    atomics("audit", "--kokkos", library(HEADER.replace("NATIVE(int)", "")), "--save", "mended")
+    assert atomics("compare", "old", "mended").status == 0

@@ -180,3 +180,14 @@ def test_an_audit_that_cannot_be_read_says_so_and_does_not_pass(printed, capsys)
 def test_audits_in_which_every_cell_became_atomic_were_compared(printed):
     comparison = compare(audit_of(int="plain"), audit_of(int="native"))
     assert comparison.exit_code == 0 and "atomic now, which costs time" in printed(comparison, "table")
+
+
+def test_a_baseline_that_an_earlier_release_misread_is_no_regression():
+    def audit(mechanism, listing):
+        run = audit_of(int=mechanism)
+        run.measurements[0].code = Code("x86_64", mechanism, listing)
+        return run
+
+    spin = ".L1:\nlock btsl $0, (%rdi)\njc .L1"
+    assert compare(audit("native", spin), audit("lock", spin)).exit_code == 0
+    assert compare(audit("native", "lock addl %eax, (%rdi)"), audit("lock", spin)).exit_code == 1

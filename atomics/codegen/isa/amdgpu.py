@@ -27,6 +27,7 @@ _ATOMIC = re.compile(
 )
 _FENCE = re.compile(r"buffer_(?:wbinvl1\w*|invl2|wbl2|inv|gl[01]_inv)|global_(?:inv|wb|wbinv)")
 FIRST_ARGUMENT: str | None = None
+_MASKS = re.compile("saveexec|v_cmpx_")  # an `if` turns lanes off
 MAY_BE_SITE = re.compile(rf"^(?:{_ATOMIC.pattern}|{_FENCE.pattern})(?: |$)")
 
 _ARITHMETIC = re.compile(r"(add|sub|subrev|mul|min|max|and|or|xor|not)(?:3|_co|_nc|_lo|_num)*_([fuib])(\d+)")
@@ -40,7 +41,7 @@ FENCE_DISTANCE = 8
 
 def control(texts: Sequence[str], index: int) -> Control:
     opcode, _, target = texts[index].partition(" ")
-    if opcode == "s_cbranch_execz" and any("saveexec" in text for text in texts[max(index - 2, 0) : index]):
+    if opcode == "s_cbranch_execz" and any(map(_MASKS.search, texts[max(index - 2, 0) : index])):
         return Control()  # it only skips a block that no lane runs, and is not a way that some lane takes
     if opcode == "s_branch" or opcode.startswith("s_cbranch_"):
         return Control(target, opcode != "s_branch")

@@ -60,13 +60,15 @@ def audit_blocks(run: Run) -> list[Block]:
 def _heading(run: Run) -> Lines:
     library = str(run.settings.get("library", "a library"))
     name = " ".join(filter(None, (library, run.environment.get(library.lower()))))
-    counts = Counter(each.mechanism or each.reason for each in filter(_is_answered, run.measurements))
+    answered = filter(_is_answered, run.measurements)
+    counts = Counter("too wide" if mark_of(each) == "WIDE!" else each.mechanism or each.reason for each in answered)
     missed = sum(map(is_missed, run.measurements))
     compilers = dict.fromkeys(
         run.environment[key] for key in ("cuda compiler", "host compiler") if key in run.environment
     )
     return Lines(
         f"Audit of {name}: {missed:,} of {counted(len(run.measurements), 'case')} miss an instruction the hardware has"
+        + (f"; {counts['too wide']:,} can corrupt memory" if counts["too wide"] else "")
         + (f", and {counts['unknown']:,} could not be read, so they may too" if counts["unknown"] else ""),
         [", ".join(f"{count:,} {what}" for what, count in counts.most_common()), *compilers],
     )
