@@ -45,7 +45,7 @@ def command(
 
     found = history(runs, margins)
     if not found.series:
-        raise UserError(f"{', '.join(references)}: no case was timed; to judge audits, use `atomics compare`")
+        raise UserError(f"{', '.join(references)}: no case was timed; to judge audits or scans, use `atomics compare`")
     if out:
         from atomics.report.charts.history import save_history_charts
 

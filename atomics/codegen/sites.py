@@ -9,6 +9,7 @@ from atomics.codegen.flow import Flow, Tree, way_to
 from atomics.codegen.instructions import Atomic, Function
 from atomics.codegen.isa import Reader
 from atomics.codegen.operations import bound_by, operation
+from atomics.codegen.remedies import BOUNDS
 from atomics.codegen.values import Event, Value, Walk
 from atomics.model.sites import Site, SiteMechanism, Update
 
@@ -175,7 +176,18 @@ class _Attempt:
             update = self._operation(walk.along(cycle), walk.along(cycle))
         if not update and is_steady and {now.expected, before.old}.isdisjoint(now.value.parts()):
             update = self._replacement(cycle, second, olds)
+        elif update and self._is_conditional(update, before, second):
+            update = update._replace(op="other")
         return Reading("cas", update, cycle)
+
+    def _is_conditional(self, update: Update, before: Event, events: list[Event]) -> bool:
+        """As weak_ptr's "add one unless it is zero", for which no instruction would do. Reals are tested for NaN."""
+        found = events[-1].expected
+        if update.real or update.op in BOUNDS or not found or isinstance(found.op, int):
+            return False
+        tested = ({*event.condition.parts()} for event in events[:-1] if event.condition)
+        is_outcome = [{before.old, before.expected} <= parts for parts in tested if {before.old, found} & parts]
+        return any(is_outcome) and not all(is_outcome)
 
     def _operation(self, first: list[Event], second: list[Event]) -> Update | None:
         """Of the new value from the expected one, or from what an atomic on the way found."""

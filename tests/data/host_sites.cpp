@@ -88,3 +88,9 @@ __attribute__((weak)) void block_address(int*) {}
 
 struct Triple { double parts[3]; };
 EXPORT void by_library(Triple* slot, Triple* value, Triple* old) { __atomic_exchange(slot, value, old, RELAXED); }
+
+EXPORT bool add_unless_zero(int* count) {
+  for (int old = *count; old != 0;)
+    if (__atomic_compare_exchange_n(count, &old, old + 1, false, RELAXED, RELAXED)) return true;
+  return false;
+}

@@ -31,6 +31,7 @@ ON_HOST = {
     "looped_max": ("cas", "max"),
     "early_min": ("cas", "min"),
     "counted_loop": ("cas", "add"),
+    "add_unless_zero": ("cas", "other"),
     "once": ("native", "compare_exchange"),
     "once_each": ("native", "compare_exchange"),
     "probe": ("native", "compare_exchange"),

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from atomics.analysis.compare.scans import changed_functions
 from atomics.analysis.compare.timing import Rule
@@ -11,6 +11,7 @@ from atomics.analysis.evidence import Difference, differences, lost_atomicity, l
 from atomics.analysis.identity import matched, unlike, with_true_ids
 from atomics.analysis.margins import DEFAULT_MARGIN, ONE_PROCESS_MARGIN, Margins
 from atomics.analysis.statistics import independent
+from atomics.codegen.classify import classify
 from atomics.errors import UserError
 from atomics.model import Finding, Measurement, Run, Sample
 
@@ -84,7 +85,7 @@ def compare(base: Run, new: Run, margins: Margins | None = None, *, fail_on_inco
     in_turns = pairing is not None and pairing == new.settings.get("pairing")
     if new.is_timed and not in_turns:  # twins differ on an axis by design, and so do audits of two architectures
         base, new = with_true_ids([base, new])
-    sides = {case_id: (first, second) for case_id, first, second in matched(base, new)}
+    sides = {case_id: (_as_read_today(first, second), second) for case_id, first, second in matched(base, new)}
     pairs = [(first, second) for first, second in sides.values() if first and second and _comparable(first, second)]
     timed = [(first, second) for first, second in pairs if first.samples and second.samples]
     environment = differences(base.environment, new.environment)
@@ -117,6 +118,14 @@ def compare(base: Run, new: Run, margins: Margins | None = None, *, fail_on_inco
         sides=sides,
         unchanged=unchanged,
     )
+
+
+def _as_read_today(base: Measurement | None, new: Measurement | None) -> Measurement | None:
+    """An earlier release may have taken the very same instructions for another mechanism."""
+    if base and new and base.code and (code := new.code) and code != base.code and code.listing == base.code.listing:
+        is_confirmed = code.listing and classify(code.isa, code.listing.splitlines()) == code.mechanism
+        return replace(base, code=code) if is_confirmed else base
+    return base
 
 
 def _comparable(base: Measurement, new: Measurement) -> bool:

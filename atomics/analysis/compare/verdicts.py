@@ -1,12 +1,9 @@
 """The verdict on one case."""
 
-from dataclasses import replace
-
 from atomics.analysis.compare.scans import judge_sites
 from atomics.analysis.compare.timing import Rule, judge_times
 from atomics.analysis.evidence import code_evidence, lost_atomicity, lost_native, moved_counters
 from atomics.analysis.identity import unlike
-from atomics.codegen.classify import classify
 from atomics.model import INTERRUPTED, Finding, Measurement, Verdict
 
 
@@ -22,7 +19,6 @@ def judge(case_id: str, base: Measurement | None, new: Measurement | None, rule:
         finding.evidence = [reason]
         finding.next_step = "measure a new baseline"
     else:
-        base = _as_read_today(base, new)
         finding.evidence = code_evidence(base, new, rule.environment)
         finding.moved = list(moved_counters(base, new))
         finding.evidence += finding.moved
@@ -30,15 +26,6 @@ def judge(case_id: str, base: Measurement | None, new: Measurement | None, rule:
         if lost_atomicity(base, new):
             finding.evidence.append("it is no longer atomic, so threads can lose updates")
     return finding
-
-
-def _as_read_today(base: Measurement, new: Measurement) -> Measurement:
-    """An earlier release may have taken the very same instructions for another mechanism."""
-    before, after = base.code, new.code
-    if not before or not after or before.mechanism == after.mechanism or before.listing != after.listing:
-        return base
-    is_confirmed = after.listing and classify(after.isa, after.listing.splitlines()) == after.mechanism
-    return replace(base, code=after) if is_confirmed else base
 
 
 def _by_status(base: Measurement | None, new: Measurement | None) -> tuple[Verdict, str | None]:

@@ -146,7 +146,7 @@ def _locked(opcode: str, operands: list[str], bits: int | None) -> Step:
         swap = known._replace(
             op="compare_exchange", bits=wide or bits, value="bx" if wide else known.value, expected="ax"
         )
-        return Step([("ax", OLD), ("flags", ("test", OLD)), *[("dx", ("high", OLD))] * bool(wide)], atomic=swap)
+        return Step([("ax", OLD), ("flags", ("test", OLD, "ax")), *[("dx", ("high", OLD))] * bool(wide)], atomic=swap)
     result = [(_register(other), OLD)] if opcode in ("xchg", "xadd") else []
     flags = [] if opcode == "xchg" else [("flags", ("test", OLD))]
     return Step([*result, *flags], atomic=known._replace(value=("bit", known.value)) if opcode[:2] == "bt" else known)
