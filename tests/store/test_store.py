@@ -86,7 +86,7 @@ GOOD = json.dumps(to_document(run_of(timed("a", mechanism="cas"), timed("b"))))
         (GOOD[:200], "cut off"),
         ("[1]", "not a run"),
         ("[" * 100_000, "nested"),
-        (GOOD.replace('"format_version": 1', '"format_version": 2'), "upgrade"),
+        (GOOD.replace('"format_version": 1', '"format_version": 99'), "upgrade"),
         (GOOD.replace('"partial": false', '"partial": "no"'), "partial"),
         (GOOD.replace('"processes": [0, ', '"processes": ['), "one item a process"),
         (GOOD.replace('"listing": "', '"listing": "x'), "listing of 'a'"),
