@@ -19,6 +19,7 @@ COMMANDS = (
     "ab",
     "audit",
     "scan",
+    "trace",
     "study",
     "plot",
     "report",
@@ -49,7 +50,8 @@ def application() -> typer.Typer:
     )
     app.callback()(_global_options)
     for name in COMMANDS:
-        app.command(name)(import_module(f"atomics.cli.{name}").command)
+        module = import_module(f"atomics.cli.{name}")
+        app.command(name, context_settings=getattr(module, "SETTINGS", None))(module.command)
     return app
 
 

@@ -67,9 +67,14 @@ def short(name: str) -> str:
 
 def template(name: str) -> str:
     """What all instances of a template share."""
-    name, count = short(name), 1
+    return without_arguments(short(name))
+
+
+def without_arguments(name: str) -> str:
+    """Of a name that is short already."""
+    count = 1
     while count:
-        name, count = re.subn(r"<[^<>]*(?:>|…$)", "", name)
+        name, count = re.subn(r"<[^<>]*(?:>|…[ 0-9a-f]*$)", "", name)
     return re.sub(r"#\d+", "", name)
 
 

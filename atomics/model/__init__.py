@@ -13,7 +13,7 @@ Status = Literal["ok", "skipped", "failed", "invalid"]
 Mechanism = Literal["native", "cas", "lock", "plain", "unknown", "library"]
 Verdict = Literal["slower", "faster", "same", "inconclusive", "incomparable", "broken", "missing", "added"]
 # What made a run. Each kind has one judge, in analysis/compare/verdicts.py, and one view, in report/views/runs.py.
-RunKind = Literal["bench", "audit", "foreign", "scan"]
+RunKind = Literal["bench", "audit", "foreign", "scan", "trace"]
 
 INTERRUPTED = "the run was interrupted before this case"  # a skip's reason
 
@@ -81,7 +81,8 @@ class Measurement:
     counters: dict[str, float] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     conversions: dict[str, float] = field(default_factory=dict)  # its time's factor to other figures. Not stored.
-    sites: list[Site] = field(default_factory=list)  # of a scanned function
+    sites: list[Site] = field(default_factory=list)  # of a scanned function, or of a traced one
+    calls: dict[str, str | None] = field(default_factory=dict)  # of a traced function: each callee, and a line
 
     @property
     def usable(self) -> list[Sample]:
@@ -136,7 +137,7 @@ class Run:
     @property
     def is_timed(self) -> bool:
         """Whether its kind holds times, and not only machine code."""
-        return self.kind in ("bench", "foreign")
+        return self.kind in ("bench", "foreign", "trace")
 
 
 @dataclass
@@ -157,6 +158,7 @@ class Finding:
     could_hide: float | None = None  # of an inconclusive case: the largest ratio that is not ruled out
     suspect: bool = False  # a large change that was only excused, or code that can no longer be read
     moved: list[str] = field(default_factory=list)  # its other figures that changed; they are in the evidence too
+    added_seconds: float | None = None  # of a traced program or a part of it: what it adds to the program's time
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import os
 import random
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -30,6 +30,28 @@ SHORTEST_TRUE_TIMING = 1e-4  # below it a launch or a barrier is over 3% of the 
 TOO_BRIEF = "on equal work the faster side is so brief that fixed costs add to its time"
 
 
+def pairs_to_take(first: int, deadline: float, is_undecided: Callable[[], bool]) -> Iterator[int]:
+    """The number of each pair: the first ones, and then more while a verdict is open and the time lasts."""
+    taken, goal = 0, first
+    for look in range(LOOKS):
+        while taken < goal and (look == 0 or monotonic() < deadline):
+            yield taken
+            taken += 1
+        if monotonic() >= deadline or not is_undecided():
+            return
+        goal = max(goal + 1, round(goal * GROWTH))
+
+
+def pairing() -> Params:
+    """The settings by which two runs are known to have taken turns."""
+    return {"pairing": uuid4().hex, "looks": LOOKS}
+
+
+def as_side(run: Run, number: int, variables: Mapping[str, str]) -> Run:
+    facts = {f"${name}": _without_folders(text) for name, text in variables.items()}
+    return replace(run, name="AB"[number], environment=run.environment | facts)
+
+
 @contextmanager
 def in_turns(a: Setup, b: Setup, varied: Collection[str] = (), *, apart: bool = False) -> Iterator["Turns"]:
     """`varied` names the axes on which the sides differ. With `apart`, only one worker lives at a time."""
@@ -49,7 +71,7 @@ class Turns:
 
     def __init__(self, a: Recording, b: Recording, varied: Collection[str], *, apart: bool) -> None:
         self._sides, self._apart = (a, b), apart
-        self._settings: Params = {"pairing": uuid4().hex, "looks": LOOKS}
+        self._settings = pairing()
         self._random = random.Random()
         self._processes, self.load = 0, a.load
         first, second = (_by_job(side, varied) for side in self._sides)
@@ -60,31 +82,28 @@ class Turns:
 
     def measure(self, first_pairs: int, seconds: float, margins: Margins, progress: Progress) -> None:
         """The first pairs of processes measure every case. Later ones take the undecided, while the time lasts."""
-        deadline, cases, goal = monotonic() + seconds, self._live(self._twins), first_pairs
+        deadline, cases = monotonic() + seconds, self._live(self._twins)
         self._agree_on_work(cases)
-        for look in range(LOOKS):
-            while self._processes < goal and (look == 0 or monotonic() < deadline):
-                self._pair_of_processes(cases, progress)
+
+        def is_undecided() -> bool:
             findings = compare(*self.as_runs(), margins).findings
             still_open = {finding.id for finding in findings if finding.verdict == "inconclusive"}
-            cases = self._live(case for case in cases if case in still_open)
-            if not cases or monotonic() >= deadline:
-                return
-            goal = max(goal + 1, round(goal * GROWTH))
+            cases[:] = self._live(case for case in cases if case in still_open)
+            return bool(cases)
+
+        for _ in pairs_to_take(first_pairs, deadline, is_undecided):
+            self._pair_of_processes(cases, progress)
 
     def as_runs(self, *, partial: bool = False) -> tuple[Run, Run]:
         """Twins share one id, so that the two runs compare case by case."""
         runs = [side.as_run(self._settings | {"processes": self._processes}, partial=partial) for side in self._sides]
         for number, run in enumerate(runs):
             ids = {twin[number]: joint for joint, twin in self._twins.items()}
-            run.name = "AB"[number]
-            variables = self._sides[number].setup.variables
-            run.environment = run.environment | {f"${name}": _without_folders(text) for name, text in variables.items()}
             run.measurements = [
                 replace(each, case=replace(each.case, id=ids.get(each.case.id, each.case.id)))
                 for each in run.measurements
             ]
-        return runs[0], runs[1]
+        return as_side(runs[0], 0, self._sides[0].setup.variables), as_side(runs[1], 1, self._sides[1].setup.variables)
 
     def _live(self, cases: Iterable[str]) -> list[str]:
         a, b = (set(side.runnable()) for side in self._sides)

@@ -3,7 +3,7 @@
 import gc
 import re
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import dataclass, field, replace
 from multiprocessing import get_context
@@ -54,10 +54,13 @@ class _Task(NamedTuple):
         return sum(map(_size, self.images)) // self.share.of
 
 
-def read_images(images: Sequence[Image], progress: Callable[[float, str], object]) -> Iterator[Reading]:
-    """In any order. `progress` gets the share that is done, and what was read last."""
+def read_images(
+    images: Sequence[Image], progress: Callable[[float, str], object], kernels: Collection[str] | None = None
+) -> Iterator[Reading]:
+    """In any order. `progress` gets the share that is done, and what was read last. `kernels` limits it to those."""
     cores = len(allowed_cores())
-    tasks = sorted(_tasks(images, cores), key=lambda task: -task.size)
+    tasks = [task._replace(share=task.share._replace(only=kernels)) for task in _tasks(images, cores)]
+    tasks.sort(key=lambda task: -task.size)
     done, whole = 0, max(sum(task.size for task in tasks), 1)
     for task, readings in _read_on(cores, tasks) if tasks[1:] else ((task, _read(task)) for task in tasks):
         progress((done := done + task.size) / whole, f"{task.images[0].binary} {task.images[0].arch}")

@@ -16,7 +16,7 @@ from atomics.model.sites import Site
 from atomics.store.schema import Details, Samples, StoredCode
 
 _SITE_FIELDS, _SHARED = [each.name for each in fields(Site)], ("remedy", "code")
-_AS_THEY_ARE = ("status", "reason", "verified", "work", "controls", "warnings")
+_AS_THEY_ARE = ("status", "reason", "verified", "work", "controls", "warnings", "calls")
 
 
 def is_timing(sample: Sample) -> bool:

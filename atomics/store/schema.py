@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from atomics.model import Commit, Mechanism, Params, RunKind, Status
 
-FORMAT_VERSION = 2  # it adds scans and the mechanism "library"; a run with neither is still written as version 1
+FORMAT_VERSION = 2  # it adds scans, traces and the mechanism "library"; other runs are still written as version 1
 
 
 class Samples(Struct, omit_defaults=True):
@@ -47,6 +47,7 @@ class Details(Struct, omit_defaults=True):
     counters: dict[str, float] = {}
     warnings: list[str] = []
     sites: list[list[Any]] = []  # the fields of a `Site` in order; `remedy` and `code` are keys of `Header.listings`
+    calls: dict[str, str | None] = {}
 
 
 class ExtraInfo(Struct):

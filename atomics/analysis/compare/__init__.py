@@ -6,14 +6,17 @@ from dataclasses import dataclass, field, replace
 
 from atomics.analysis.compare.scans import changed_functions
 from atomics.analysis.compare.timing import Rule
+from atomics.analysis.compare.traces import explain
 from atomics.analysis.compare.verdicts import judge
 from atomics.analysis.evidence import Difference, differences, lost_atomicity, lost_native
 from atomics.analysis.identity import matched, unlike, with_true_ids
 from atomics.analysis.margins import DEFAULT_MARGIN, ONE_PROCESS_MARGIN, Margins
+from atomics.analysis.parts import paired_parts
 from atomics.analysis.statistics import independent
 from atomics.codegen.classify import classify
 from atomics.errors import UserError
 from atomics.model import Finding, Measurement, Run, Sample
+from atomics.model.parts import PROGRAM
 
 # For a whole comparison. It is shared equally between the cases, and between the looks that `ab` takes (Bonferroni).
 FALSE_ALARM_RATE = 0.05
@@ -62,6 +65,8 @@ class Comparison:
         """Whether it keeps the comparison from passing. A case that neither side could run is no doubt."""
         if finding.suspect or finding.verdict in ("broken", "missing"):
             return True
+        if self.new.kind == "trace" and finding.id != PROGRAM:
+            return False
         ran = finding.verdict == "inconclusive" or any(
             side and side.status == "ok" for side in self.sides.get(finding.id, ())
         )
@@ -77,17 +82,21 @@ class Comparison:
 def compare(base: Run, new: Run, margins: Margins | None = None, *, fail_on_inconclusive: bool = False) -> Comparison:
     """Judge each case of `new` against `base`."""
     unchanged, whole = 0, (base, new)
-    if (base.kind == "scan") != (new.kind == "scan"):
-        raise UserError(f"{base.name} and {new.name}: a scan can be compared only with another scan")
-    if new.kind == "scan":
-        base, new, unchanged = changed_functions(base, new)
+    for kind in ("scan", "trace"):
+        if (base.kind == kind) != (new.kind == kind):
+            raise UserError(f"{base.name} and {new.name}: a {kind} can be compared only with another {kind}")
     pairing, looks = base.settings.get("pairing"), base.settings.get("looks")
     in_turns = pairing is not None and pairing == new.settings.get("pairing")
-    if new.is_timed and not in_turns:  # twins differ on an axis by design, and so do audits of two architectures
+    if new.kind == "scan":
+        base, new, unchanged = changed_functions(base, new)
+    elif new.kind == "trace":
+        base, new = paired_parts(base, new)
+    elif new.is_timed and not in_turns:  # twins differ on an axis by design, and so do audits of two architectures
         base, new = with_true_ids([base, new])
     sides = {case_id: (_as_read_today(first, second), second) for case_id, first, second in matched(base, new)}
     pairs = [(first, second) for first, second in sides.values() if first and second and _comparable(first, second)]
     timed = [(first, second) for first, second in pairs if first.samples and second.samples]
+    timed = [pair for pair in timed if new.kind != "trace" or pair[0].case.id == PROGRAM]  # its parts only explain it
     environment = differences(base.environment, new.environment)
     rule = Rule(
         alpha=FALSE_ALARM_RATE / max(len(timed), 1) / (max(looks, 1) if in_turns and isinstance(looks, int) else 1),
@@ -99,12 +108,14 @@ def compare(base: Run, new: Run, margins: Margins | None = None, *, fail_on_inco
         loaded=not in_turns and any(run.settings.get("load") for run in (base, new)),
     )
     findings = [judge(case_id, *pair, rule) for case_id, pair in sides.items()]
+    lost = [first.case.id for first, second in pairs if lost_native(first, second)]
+    lost += [each.id for each in findings if each.verdict == "slower" and new.kind == "scan"]
+    lost += explain(findings, sides, *whole) if new.kind == "trace" else []
     return Comparison(
         base=whole[0],
         new=whole[1],
         findings=findings,
-        lost_native=[first.case.id for first, second in pairs if lost_native(first, second)]
-        + [each.id for each in findings if each.verdict == "slower" and new.kind == "scan"],
+        lost_native=lost,
         # A fact that one side did not record, such as the GPU of a CPU-only run, is not different hardware.
         hardware=[each for each in differences(base.hardware, new.hardware) if each.base and each.new],
         environment=environment,
@@ -137,6 +148,8 @@ def _on_runs(base: Run, new: Run, timed: list[tuple[Measurement, Measurement]]) 
         yield "warning: base and new are the same file, so this tests nothing"
     elif timed and all(first.samples == second.samples for first, second in timed):
         yield "warning: base and new hold the very same samples, as copies of the same file do"
+    if base.settings.get("recorded") != new.settings.get("recorded"):
+        yield "warning: the traces did not record the same things, so only the programs' times are compared"
     if busy := [side for side, run in (("the baseline", base), ("the new run", new)) if run.settings.get("load")]:
         yield f"other work kept the cores busy during {' and '.join(busy)}"
 

@@ -62,14 +62,25 @@ def changed_functions(base: Run, new: Run) -> tuple[Run, Run, int]:
 
 def judge_sites(finding: Finding, base: Measurement, new: Measurement, rule: Rule) -> None:
     """A lost instruction is slower. Other changes are only listed: it would take a timing to rank them."""
-    gone, came = _only_in(base.sites, new.sites), _only_in(new.sites, base.sites)
-    lost, gained = _replaced(gone, came), _replaced(came, gone)
+    finding.evidence, lost = changed_sites(base.sites, new.sites)
+    gained = _replaced(_only_in(new.sites, base.sites), _only_in(base.sites, new.sites))
     finding.judged = True
     finding.verdict = "slower" if lost or base.reason else "faster" if gained else "inconclusive"
-    finding.evidence = [_said(f"native became {site.mechanism}", site, own) for site, own in _alike(lost)]
-    finding.evidence += [
-        _said(f"{site.mechanism} became native", site, own, placed=False) for site, own in _alike(gained)
-    ]
+    if finding.verdict == "slower" and not lost:
+        finding.evidence.append(str(base.reason))
+    elif all(not line.startswith("new ") for line in finding.evidence) and any(
+        line.startswith("native is gone") for line in finding.evidence
+    ):
+        finding.evidence.append("it was removed, inlined elsewhere, or is no longer atomic")
+    finding.next_step = next((site.remedy for site in lost if site.remedy), None)
+
+
+def changed_sites(before: list[Site], after: list[Site]) -> tuple[list[str], list[Site]]:
+    """Each change in words, and the sites that stand where a native atomic stood."""
+    gone, came = _only_in(before, after), _only_in(after, before)
+    lost, gained = _replaced(gone, came), _replaced(came, gone)
+    lines = [_said(f"native became {site.mechanism}", site, own) for site, own in _alike(lost)]
+    lines += [_said(f"{site.mechanism} became native", site, own, placed=False) for site, own in _alike(gained)]
     came = [site for site in came if site not in lost and not (gained and site.mechanism == "native")]
     gone = [site for site in gone if site not in gained and not (lost and site.mechanism == "native")]
     for site in list(came):
@@ -80,17 +91,12 @@ def judge_sites(finding: Finding, base: Measurement, new: Measurement, rule: Rul
                 site.scope in SCOPES and twin.scope in SCOPES and SCOPES.index(site.scope) > SCOPES.index(twin.scope)
             )
             change = f"{twin.scope or 'unmarked'} scope became {site.scope or 'unmarked'}"
-            finding.evidence.append(
+            lines.append(
                 _said(f"{'wider' if wider or site.scope == 'system' else 'other'} scope, {change}", site, [site])
             )
-    finding.evidence += [_said(f"new {site.mechanism}", site, own) for site, own in _alike(came)]
-    finding.evidence += [_said(f"{site.mechanism} is gone", site, own, placed=False) for site, own in _alike(gone)]
-    if finding.verdict == "slower" and not lost:
-        finding.evidence.append(str(base.reason))
-    elif any(site.mechanism == "native" for site in gone) and not came:
-        finding.evidence.append("it was removed, inlined elsewhere, or is no longer atomic")
-    finding.evidence = list(dict.fromkeys(finding.evidence))
-    finding.next_step = next((site.remedy for site in lost if site.remedy), None)
+    lines += [_said(f"new {site.mechanism}", site, own) for site, own in _alike(came)]
+    lines += [_said(f"{site.mechanism} is gone", site, own, placed=False) for site, own in _alike(gone)]
+    return list(dict.fromkeys(lines)), lost
 
 
 def _archs(run: Run) -> list[str]:

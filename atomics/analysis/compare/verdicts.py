@@ -2,6 +2,7 @@
 
 from atomics.analysis.compare.scans import judge_sites
 from atomics.analysis.compare.timing import Rule, judge_times
+from atomics.analysis.compare.traces import judge_part
 from atomics.analysis.evidence import code_evidence, lost_atomicity, lost_native, moved_counters
 from atomics.analysis.identity import unlike
 from atomics.model import INTERRUPTED, Finding, Measurement, Verdict
@@ -83,4 +84,4 @@ def _by_code(finding: Finding, base: Measurement, new: Measurement, rule: Rule) 
         finding.evidence.append("timed on neither side")
 
 
-JUDGES = {"bench": _by_time, "foreign": _by_time, "audit": _by_code, "scan": judge_sites}  # for each kind of run
+JUDGES = {"bench": _by_time, "foreign": _by_time, "audit": _by_code, "scan": judge_sites, "trace": judge_part}

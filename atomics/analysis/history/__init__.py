@@ -13,6 +13,7 @@ from atomics.analysis.history.series import Change, Point, Series
 from atomics.analysis.history.steps import find_steps, unexplained_rise
 from atomics.analysis.identity import unlike, with_true_ids
 from atomics.analysis.margins import DEFAULT_MARGIN, Margins
+from atomics.analysis.parts import with_main_parts
 from atomics.model import Measurement, Run
 
 
@@ -43,7 +44,7 @@ class History:
 
 def history(runs: list[Run], margins: Margins | None = None) -> History:
     """Ancestry comes from the repository of the current folder."""
-    ordered, known = in_commit_order([run for run in runs if _has_benches(run)])
+    ordered, known = in_commit_order(with_main_parts([run for run in runs if _has_benches(run)]))
     ordered, margins = with_true_ids(ordered), margins or Margins()
     points: dict[str, list[Point]] = {}
     latest: dict[str, Measurement] = {}

@@ -11,6 +11,7 @@ from atomics.analysis.identity import with_true_ids
 from atomics.analysis.margins import ONE_PROCESS_MARGIN, Margins
 from atomics.analysis.nodes.outliers import LEAST_NODES, outliers
 from atomics.analysis.nodes.peers import Group, Job, Member, groups_of, jobs_of, members_of
+from atomics.analysis.parts import with_main_parts
 from atomics.model import Measurement, Run
 
 FALSE_ALARM_RATE = 0.01  # for a whole folder, shared equally between all cases of all ranks (Bonferroni)
@@ -80,7 +81,7 @@ class Survey:
 
 def survey(runs: Sequence[Run], margins: Margins | None = None, unreadable: Mapping[str, str] | None = None) -> Survey:
     """Compare each node with its peers."""
-    runs, margins = with_true_ids(runs), margins or Margins()
+    runs, margins = with_true_ids(with_main_parts(runs)), margins or Margins()
     members = members_of(runs)
     standings = [Standing(group) for group in groups_of(members)]
     oddities = [oddity for member in members for oddity in _troubles(member)]

@@ -1,6 +1,6 @@
 """Images to the functions that may hold a site. Disassembly is the cost, so each module avoids what it can of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from importlib import import_module
 from typing import NamedTuple
 
@@ -12,10 +12,11 @@ Disassembled = Iterator[tuple[int, Function]]  # each with the number of its fil
 
 
 class Share(NamedTuple):
-    """Which part of a host file's functions to read, so that one large file can use every core."""
+    """Which of a file's functions to read: a part of a large host file for each core, or those that a program ran."""
 
     number: int = 0
     of: int = 1
+    only: Collection[int | str] | None = None  # host functions by address, with or without sites; kernels by name
 
 
 def functions_of(files: Sequence[Elf], arch: str, share: Share) -> Disassembled:

@@ -26,7 +26,7 @@ _HELPER_ORDERS = {"": "relax", "a": "acq", "l": "rel", "al": "acq_rel"}
 
 def functions_of(files: Sequence[Elf], arch: str, share: Share) -> Disassembled:
     for number, file in enumerate(files):
-        callees = dict(_stripped_helpers(file)) | known_callees(file, _stubs)
+        callees = dict(_stripped_helpers(file)) | known_callees(file, stubs)
         helpers = np.array([address for address, name in callees.items() if helper(name)], np.uint64).astype(np.int64)
         marked: dict[int, Any] = {}
         for piece in pieces(file, share):
@@ -34,7 +34,7 @@ def functions_of(files: Sequence[Elf], arch: str, share: Share) -> Disassembled:
             if section.number not in marked:
                 marked = {section.number: _marked(file.content(section), section.address, helpers, piece)}
             start = (piece.address - section.address) // 4
-            if marked[section.number][start : start + len(piece.code) // 4].any():
+            if share.only is not None or marked[section.number][start : start + len(piece.code) // 4].any():
                 addresses = range(piece.address, piece.address + len(piece.code) // 4 * 4, 4)
                 texts = [
                     _named(*pair, piece, callees)
@@ -94,7 +94,7 @@ def _stripped_helpers(file: Elf) -> Iterator[tuple[int, str]]:
                 yield section.address + 4 * start, f"__aarch64_{found[1]}{size}_{_HELPER_ORDERS[found[3]]}"
 
 
-def _stubs(code: bytes, address: int) -> Iterator[tuple[int, int]]:
+def stubs(code: bytes, address: int) -> Iterator[tuple[int, int]]:
     texts = _texts(code, address)
     for index in range(len(texts) - 1):
         stub = re.fullmatch(r"adrp x16, #(\w+) ldr x17, \[x16(?:, #(\w+))?\]", " ".join(texts[index : index + 2]))

@@ -31,20 +31,20 @@ def pieces(file: Elf, share: Share) -> Iterator[Piece]:
         relocated = dict(file.relocations(section)) if file.is_object else {}
         starts = {start, end, *names, *unwound[bisect_left(unwound, start) : bisect_left(unwound, end)]}
         for first, last in pairwise(sorted(starts)):
-            if (count := count + 1) % share.of == share.number:
+            if (count := count + 1) % share.of == share.number and (share.only is None or first in share.only):
                 yield Piece(names.get(first, ""), section, first, code[first - start : last - start], relocated)
 
 
-def known_callees(file: Elf, stubs: Stubs) -> dict[int, str]:
-    """The helpers and the functions that never return, by each address that a call of them can name."""
+def _bears_on_sites(name: str) -> bool:
+    return name.startswith(("__", "GOMP", "_ZN6Kokkos", "_ZSt", "_Unw", "abort", "exit")) and bool(
+        helper(name) or never_returns(name)
+    )
+
+
+def known_callees(file: Elf, stubs: Stubs, matters: Callable[[str], bool] = _bears_on_sites) -> dict[int, str]:
+    """By default the helpers and the functions that never return, by each address that a call of them can name."""
     if file.is_object:
         return {}
-
-    def matters(name: str) -> bool:
-        return name.startswith(("__", "GOMP", "_ZN6Kokkos", "_ZSt", "_Unw", "abort", "exit")) and bool(
-            helper(name) or never_returns(name)
-        )
-
     known = {slot: name for slot, name in file.relocations() if matters(name)}
     for section in (each for each in file.sections if each.is_code):
         known |= {symbol.address: symbol.name for symbol in file.functions(section) if matters(symbol.name)}

@@ -48,6 +48,7 @@ def functions_of(files: Sequence[Elf], arch: str, share: Share) -> Disassembled:
         for number, file in enumerate(files)
         for section in file.sections
         if section.is_code and section.size >= WIDTH
+        if share.only is None or section.name.removeprefix(".text.") in share.only
     ]
     found = [(kernel, places) for kernel, places in zip(kernels, _sites(kernels, arch), strict=True) if places]
     distinct = list(dict.fromkeys(kernel.words[place].tobytes() for kernel, places in found for place in places))

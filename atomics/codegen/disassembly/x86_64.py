@@ -21,9 +21,9 @@ def functions_of(files: Sequence[Elf], arch: str, share: Share) -> Disassembled:
     formatter.uppercase_hex = formatter.branch_leading_zeros = formatter.show_branch_size = False
     formatter.small_hex_numbers_in_decimal = False
     for number, file in enumerate(files):
-        callees = known_callees(file, _stubs)
+        callees = known_callees(file, stubs)
         for piece in pieces(file, share):
-            if _may_hold_site(piece, callees):
+            if share.only is not None or _may_hold_site(piece, callees):
                 instructions = list(Decoder(64, bytes(piece.code), ip=piece.address))
                 texts = [_text(each, formatter, piece, callees) for each in instructions]
                 yield number, Function(texts, [each.ip for each in instructions], {}, piece.name, piece.section.name)
@@ -63,6 +63,6 @@ def _text(instruction: Instruction, formatter: Formatter, piece: Piece, callees:
     return text
 
 
-def _stubs(code: bytes, address: int) -> Iterator[tuple[int, int]]:
+def stubs(code: bytes, address: int) -> Iterator[tuple[int, int]]:
     for stub in _STUB.finditer(code):
         yield address + stub.start(), address + stub.end() + int.from_bytes(stub[1], "little", signed=True)

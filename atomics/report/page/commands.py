@@ -36,6 +36,8 @@ def _measuring(run: Run) -> list[str]:
         return [_comment(f"{run.name} records no command")]
     if words[1] == "run" and (processes := run.settings.get("processes")):
         words += ["--processes", str(processes)]
+    if words[1] == "trace":
+        return [_line(*words[:2], "--out", _file(run), *(word.rpartition("…/")[2] for word in words[2:]))]
     commit = f", at commit {run.commit.id[:12]}{', modified' if run.commit.dirty else ''}" if run.commit else ""
     return [_comment(run.name + commit), _line(*words, *([] if words[1] == "study" else ["--out", _file(run)]))]
 
@@ -45,7 +47,7 @@ def _recorded(run: Run) -> list[str]:
         words = shlex.split(str(run.settings.get("command", "")))
     except ValueError:
         return []
-    return words if words[:2] in (["atomics", "run"], ["atomics", "study"]) else []
+    return words if words[:2] in (["atomics", "run"], ["atomics", "study"], ["atomics", "trace"]) else []
 
 
 def _audit(run: Run) -> list[str]:
@@ -67,7 +69,7 @@ def _scan(run: Run) -> list[str]:
 
 def _took_turns(base: Run, new: Run) -> bool:
     pairing = base.settings.get("pairing")
-    return bool(pairing and pairing == new.settings.get("pairing") and _recorded(base)[:2] == ["atomics", "run"])
+    return bool(pairing and pairing == new.settings.get("pairing") and _recorded(base)[1:2] in (["run"], ["trace"]))
 
 
 def _ab(base: Run, new: Run, flags: list[str]) -> list[str]:
@@ -75,13 +77,18 @@ def _ab(base: Run, new: Run, flags: list[str]) -> list[str]:
     selection = _recorded(base)[2:]
     words = ["atomics", "ab", *(selection[: selection.index("--axis")] if "--axis" in selection else selection)]
     a, b = ([value for flag, value in pairwise(_recorded(run)) if flag == "--axis"] for run in (base, new))
+    if base.kind == "trace":
+        a = b = []
+        words[2:] = ["--a-command", shlex.join(_recorded(base)[3:]), "--b-command", shlex.join(_recorded(new)[3:])]
     words += [word for axis in a if axis in b for word in ("--axis", axis)]
     for side, run, own in (("a", base, a), ("b", new, b)):
         words += [word for axis in own if (axis in a) != (axis in b) for word in (f"--{side}-axis", axis)]
         variables = [f"{key[1:]}={value}" for key, value in run.environment.items() if key.startswith("$")]
         words += [word for variable in variables for word in (f"--{side}-env", variable)]
     lines = [_comment(f"{base.name} and {new.name} were measured in turns")]
-    if any(value != new.environment.get(key) for key, value in base.environment.items() if not key.startswith("$")):
+    if base.kind != "trace" and any(
+        value != new.environment.get(key) for key, value in base.environment.items() if not key.startswith("$")
+    ):
         lines.append(_comment("their software differs: add --a-python and --b-python, or --a-kokkos and --b-kokkos"))
     return [*lines, _line(*words, *flags)]
 

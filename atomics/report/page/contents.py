@@ -22,6 +22,7 @@ from atomics.report.views.history import history_blocks
 from atomics.report.views.remarks import remarks
 from atomics.report.views.runs import VIEWS, Asked, all_cases, heading
 from atomics.report.views.summary import summary_tables
+from atomics.report.views.traces import trace_blocks
 from atomics.store.foreign import is_foreign
 
 MOST_SUMMARIES = 24  # tables; one's own benches get one each
@@ -105,6 +106,8 @@ def _verdict(comparison: Comparison) -> Lines:
 
 
 def _outcome(run: Run) -> Lines:
+    if run.kind == "trace" and isinstance(first := next(iter(trace_blocks(run)), None), Lines):
+        return first
     is_broken = any(each.status in ("failed", "invalid") for each in run.measurements)
     return replace(heading(run), style="bold yellow" if is_broken or run.partial else "bold")
 
@@ -117,6 +120,8 @@ def _notable(comparison: Comparison) -> list[Block | Fold]:
 
 def _summary(run: Run) -> list[Block]:
     """Another tool's cases have no summary that says more than their list."""
+    if run.kind == "trace":
+        return trace_blocks(run)[1:]
     tables = [] if is_foreign(run) else summary_tables(run.measurements)
     cut = [Lines("The other benches are under Cases", style="none")] if len(tables) > MOST_SUMMARIES else []
     troubles = remarks(run.measurements)

@@ -8,9 +8,11 @@ from statistics import median
 from typing import Any, get_args
 
 from atomics.analysis.compare import CANNOT_VOUCH, PASSED, REGRESSED, Comparison
+from atomics.analysis.compare.traces import explained_share
 from atomics.analysis.evidence import Difference
 from atomics.analysis.margins import LARGE
 from atomics.model import Finding, Run, RunKind, Value, Verdict
+from atomics.model.parts import FAILURES
 from atomics.report.blocks import Block, Content, Lines, Listing, Rows, Section, Table
 from atomics.report.formats import show
 from atomics.report.grouping import grouped
@@ -18,6 +20,7 @@ from atomics.report.units import ABSENT, counted, duration, factor, figure
 from atomics.report.views.audit_changes import audit_changes
 from atomics.report.views.diffs import distinct_diffs
 from atomics.report.views.scan_changes import scan_changes
+from atomics.report.views.trace_changes import LIBRARY, trace_changes, trace_conclusion
 
 FEW = 16  # a verdict that needs no action is listed in full up to this many cases
 ROWS_OF_NO_ACTION, TABLE_LINES, MOST_REASONS = 6, 2, 2  # so that an unchanged comparison fits on one screen
@@ -30,8 +33,17 @@ URGENT = {
     "suspect": "Cannot vouch for",
 }
 # For the kinds of run whose changes are not a list of times.
-CHANGE_VIEWS: dict[RunKind, Callable[[Comparison], list[Section]]] = {"audit": audit_changes, "scan": scan_changes}
-LATER_FIELDS = ["judged", "could_hide", "suspect"]  # they follow the columns that scripts may know by position
+CHANGE_VIEWS: dict[RunKind, Callable[[Comparison], list[Section]]] = {
+    "audit": audit_changes,
+    "scan": scan_changes,
+    "trace": trace_changes,
+}
+LATER_FIELDS = [
+    "judged",
+    "could_hide",
+    "suspect",
+    "added_seconds",
+]  # they follow the columns that scripts may know by position
 HEADERS = ("case", "base", "new", "ratio", "interval")
 
 
@@ -50,6 +62,8 @@ def print_comparison(comparison: Comparison, format: str, *, everything: bool = 
 
 def conclusion(comparison: Comparison) -> Lines:
     """The headline, and how the runs were judged."""
+    if comparison.new.kind == "trace":
+        return trace_conclusion(comparison)
     findings, judged = comparison.findings, comparison.compared
     counts = Counter(finding.verdict for finding in findings)
     tally = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in get_args(Verdict) if counts[verdict])
@@ -83,7 +97,7 @@ def _bound(ratio: float) -> str:
 
 def notable_blocks(comparison: Comparison) -> list[Block]:
     """What needs action, then what got faster, then the instruction diffs: for output that lists the rest itself."""
-    sections = _verdict_sections(comparison, everything=comparison.new.is_timed)
+    sections = _verdict_sections(comparison, everything=comparison.new.kind not in CHANGE_VIEWS)
     sections = [each for each in sections if each.urgent or each.summary.startswith(("Faster", "Other"))]
     if all(
         any(each.code and each.code.listing for each in run.measurements) for run in (comparison.base, comparison.new)
@@ -113,6 +127,8 @@ def _document(comparison: Comparison, diff: bool) -> dict[str, Any]:
     names = "exit_code", "compared", "notes", "lost_native", "lost_atomicity", "hardware_differs"
     document = {"base": comparison.base.name, "new": comparison.new.name} | {n: getattr(comparison, n) for n in names}
     document |= {name: [*map(vars, getattr(comparison, name))] for name in ("findings", "hardware", "environment")}
+    if comparison.new.kind == "trace":
+        document["explained"] = explained_share(comparison.findings)
     if diff:
         document["diffs"] = [{"cases": cases, "diff": text} for text, cases in distinct_diffs(comparison).items()]
     return document
@@ -139,8 +155,8 @@ def _sections(comparison: Comparison, everything: bool, diff: bool) -> list[Sect
     if comparison.hardware:
         title = "The hardware differs, so times may change with no change of code"
         sections.insert(0, _changes(title, comparison.hardware))
-    if comparison.environment:
-        sections.append(_changes("The environment differs", comparison.environment))
+    if facts := [each for each in comparison.environment if everything or not each.key.startswith(LIBRARY)]:
+        sections.append(_changes("The environment differs", facts))
     if diff:
         sections.append(_diffs(comparison))
     return sections
@@ -195,7 +211,7 @@ def _warnings(comparison: Comparison, everything: bool) -> list[Section]:
     sides: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for case_id, pair in comparison.sides.items() if comparison.new.is_timed else ():
         for side, each in zip(("the baseline", "the new run"), pair, strict=True):
-            for warning in each.warnings if each and not each.disturbed else ():
+            for warning in each.warnings if each and not each.disturbed and FAILURES not in each.counters else ():
                 sides[warning][side].add(case_id)
     lines = []
     for warning, cases in sides.items():

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from atomics.errors import UserError
 from atomics.model import Measurement, Run, RunKind
+from atomics.model.parts import COUNT
 from atomics.report.blocks import Block, Content, Lines, Listing, Rows, Table
 from atomics.report.formats import show
 from atomics.report.grouping import axes_of, grouped
@@ -16,7 +17,9 @@ from atomics.report.views.audits import audit_blocks
 from atomics.report.views.remarks import remarks
 from atomics.report.views.scans import scan_content
 from atomics.report.views.summary import summary_tables
+from atomics.report.views.traces import as_scan, trace_blocks
 from atomics.store.foreign import ROUTINE_COUNTER, is_foreign
+from atomics.store.sites import sites_of
 
 SHOWN_COUNTERS = 5  # as columns of the table, unless others are chosen
 NAMED_COUNTERS = 20
@@ -72,11 +75,24 @@ def _of_cases(run: Run, asked: Asked, blocks: Callable[[Run], list[Block]] | Non
     return _listings(run) if asked.code else content
 
 
+def _of_trace(run: Run, asked: Asked) -> Content:
+    def document() -> dict[str, Any]:
+        counts = (each.counters.get(COUNT) for each in run.measurements)
+        more = ({"count": n and round(n), "sites": sites_of(m)} for n, m in zip(counts, run.measurements, strict=True))
+        return (whole := _document(run)) | {"cases": [a | b for a, b in zip(whole["cases"], more, strict=True)]}
+
+    if asked.code:
+        return scan_content(as_scan(run), code=True)
+    blocks = partial(trace_blocks, run, everything=not asked.summary)
+    return Content(blocks, document, partial(_rows, run, asked.counters))
+
+
 VIEWS: dict[RunKind, Callable[[Run, Asked], Content]] = {  # for each kind of run
     "bench": _of_cases,
     "foreign": _of_cases,
     "audit": partial(_of_cases, blocks=audit_blocks),
     "scan": lambda run, asked: scan_content(run, code=asked.code),
+    "trace": _of_trace,
 }
 
 
@@ -88,7 +104,7 @@ def hardware_name(hardware: dict[str, str]) -> str:
 
 def timed_unit(run: Run) -> str:
     """What one of the run's times is the time of."""
-    return "iteration" if is_foreign(run) else "operation"
+    return {"foreign": "iteration", "trace": "execution"}.get(run.kind, "operation")
 
 
 def heading(run: Run) -> Lines:

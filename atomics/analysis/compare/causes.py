@@ -1,0 +1,192 @@
+"""Why a part of a traced program takes longer, from what the two traces record besides its time."""
+
+import re
+from collections.abc import Iterator
+from math import inf
+
+from atomics.analysis.compare.scans import SLOW, changed_sites
+from atomics.model import Finding, Measurement, Run
+from atomics.model.parts import ALLOCATOR, AT_ATOMICS, COUNT, FAILURES, FAULTS, OWN, SYSTEM
+from atomics.model.sites import Site
+
+NOTABLE_COUNT = 1.1
+LEAST_OF_RISE = 0.1  # for a callee or the atomics to be named as the cause of it
+LEAST_CALLEE = 0.02  # a call also costs its caller, so the callee's own time can be a small part of the rise
+NAMED = 2
+SITE_CHANGE = re.compile(r"native became|new (?!native)|wider|(?:cas|lock|library) became native")
+# Programs ask these in order to learn the answer, so a refusal is no fault.
+QUESTION = re.compile(r"Get(?!MemHandle|EventHandle)|Query|CanAccess|Occupancy")
+TIMED_OPS = ("sub", "min", "max", "exchange", "increment")
+EFFECT = "its waiting is an effect, and is counted where the work is"
+
+
+def count_ratio(base: Measurement, new: Measurement) -> float | None:
+    """None unless it happens notably more or less often."""
+    before, after = (each.counters.get(COUNT, 0) for each in (base, new))
+    ratio = after / before if before else inf if after else 1
+    return None if 1 / NOTABLE_COUNT < ratio < NOTABLE_COUNT else ratio
+
+
+class Causes:
+    """Holds both traces whole, since a cause can lie in a part that is too brief to be compared."""
+
+    def __init__(self, base: Run, new: Run) -> None:
+        self._runs = base, new
+        self._before, self._after = ({each.case.id: each for each in run.measurements} for run in self._runs)
+
+    def name(self, finding: Finding, base: Measurement, new: Measurement) -> bool:
+        """Fill in the evidence, the nearest cause first. True if the part lost a native atomic."""
+        rise, params = (finding.new_seconds or 0) - (finding.base_seconds or 0), new.case.params
+        changes, lost = changed_sites(base.sites, new.sites)
+        on_gpu = params.get("device") == "gpu"
+        # Which host functions make up a part depends on where samples fell, so their sites alone prove nothing.
+        lost = lost if on_gpu or finding.verdict == "slower" else []
+        at_atomics = _at_atomics(new) - _at_atomics(base)
+        is_hot = at_atomics >= LEAST_OF_RISE * rise > 0
+        if on_gpu or lost or finding.verdict == "faster" or is_hot:
+            finding.evidence += filter(SITE_CHANGE.match, changes)
+        elif finding.verdict == "slower":  # their time lies in the callee, or in a loop of plain loads
+            finding.evidence += (each for each in changes if each.startswith(("new lock", "new library")))
+        if site := next(
+            iter(lost or [s for s in new.sites if finding.evidence and s.mechanism in (*SLOW, "fence")]), None
+        ):
+            finding.next_step = "; ".join(filter(None, (site.remedy, f"to measure it: {_bench_of(site, on_gpu)}")))
+        finding.evidence += new.warnings if FAILURES in new.counters else []
+        if finding.verdict == "slower":
+            finding.evidence += self._on_atomics(base, new, bool(finding.evidence)) if is_hot else []
+            finding.evidence += [
+                *self._on_calls(base, new, rise),
+                *self._on_counts(base, new),
+                *self._on_library(base, new),
+            ]
+            finding.evidence += self._otherwise(finding, base, new, rise) if not finding.evidence else []
+            finding.next_step = finding.next_step or _bench_for(new)
+        elif finding.verdict == "faster" and not finding.evidence:
+            finding.evidence += self._on_counts(base, new) if new.samples else ["it is not in the new run"]
+        return bool(lost)
+
+    def fails_anew(self, base: Measurement, new: Measurement) -> bool:
+        return FAILURES in new.counters and FAILURES not in base.counters and not QUESTION.search(new.case.id)
+
+    def _on_atomics(self, base: Measurement, new: Measurement, sites_changed: bool) -> Iterator[str]:
+        lines = list(dict.fromkeys(site.source for site in new.sites if site.source))
+        where = f" at {', '.join(lines)}" if not sites_changed and 0 < len(lines) <= NAMED else ""
+        before = f", against {base.counters.get(AT_ATOMICS, 0):.0%}" if base.samples else ""
+        which = "atomics" if sites_changed or not base.samples else "unchanged atomics"
+        yield f"{new.counters[AT_ATOMICS]:.0%} of its time is in {which}{where}{before}"
+
+    def _on_calls(self, base: Measurement, new: Measurement, rise: float) -> Iterator[str]:
+        if base.samples:
+            gains = {callee: self._gain(f"function {callee}") for callee in new.calls.keys() - base.calls.keys()}
+            for callee in sorted(gains, key=lambda each: (-gains[each], each))[:NAMED]:
+                if gains[callee] >= LEAST_CALLEE * rise > 0:
+                    yield f"a new call of {callee}{_at(new.calls[callee])}"
+        name = str(new.case.params.get("name"))
+        for key, caller in self._after.items() if new.case.family == "function" else ():
+            if name in caller.calls and key in self._before and name not in self._before[key].calls:
+                yield f"a new call of it in {key}{_at(caller.calls[name])}"
+                return
+
+    def _on_counts(self, base: Measurement, new: Measurement) -> Iterator[str]:
+        params, ratio = new.case.params, count_ratio(base, new)
+        name = str(params.get("name"))
+        if ratio is not None:
+            noun = (
+                "fences"
+                if "fence" in params
+                else {"kernel": "launches", "allocation": "allocations"}.get(new.case.family)
+            )
+            noun = "frees" if noun == "allocations" and re.search("Free|Release|Unmap", name) else noun
+            yield f"{'more' if ratio > 1 else 'fewer'} {noun or 'calls'}: {_counts(base, new)}"
+        if params.get("pool"):
+            yield "from a pool" if base.samples else "now from a pool"
+        faults = [each.counters.get(FAULTS, 0) for each in (base, new)]
+        if faults[1] > 2 * faults[0]:
+            yield f"more page faults: {faults[0]:,.0f} became {faults[1]:,.0f}"
+        if params.get("fence") == "cuda" and ratio:
+            yield from self._more(
+                "fence", [each for each in self._after.values() if each.case.params.get("fence") == "kokkos"]
+            )
+        if params.get("fence") == "cuda" and any(
+            m.case.params.get("pool") and k not in self._before for k, m in self._after.items()
+        ):
+            yield "allocations now come from a pool, which gives its memory back at each synchronise"
+        if new.case.family == "allocation" or name == SYSTEM or name.startswith("Kokkos::View::"):
+            yield from self._more(
+                "allocation", [m for m in self._after.values() if m.case.family == "allocation" and not m.samples]
+            )
+
+    def _more(self, noun: str, cases: list[Measurement]) -> Iterator[str]:
+        """The one of Kokkos' own events that became most frequent."""
+        pairs = [(self._before.get(each.case.id) or Measurement(each.case), each) for each in cases]
+        pairs = [pair for pair in pairs if (count_ratio(*pair) or 0) > 1]
+        if pair := max(pairs, key=lambda p: p[1].counters.get(COUNT, 0) - p[0].counters.get(COUNT, 0), default=None):
+            yield f'Kokkos\' {noun} "{pair[1].case.params.get("name")}": {_counts(*pair)}'
+
+    def _on_library(self, base: Measurement, new: Measurement) -> Iterator[str]:
+        was, library = (each.case.params.get("library") for each in (base, new))
+        before, after = (run.environment.get(f"library {library}", "") for run in self._runs)
+        if library and not before:
+            yield f"{library} is newly loaded{f', in place of {was}' * bool(was and was != library)}"
+        elif before != after:
+            files = [text.rpartition(" ")[0] for text in (before, after)]
+            yield f"another build of {library}" if files[0] == files[1] else f"{files[0]} became {files[1]}"
+
+    def _otherwise(self, finding: Finding, base: Measurement, new: Measurement, rise: float) -> Iterator[str]:
+        name = new.case.params.get("name")
+        inside = [key for key, each in self._after.items() if each.case.params.get("within") == name]
+        if new.case.family == "region":
+            yield "what runs in it is counted on its own"
+        elif (finding.added_seconds or 0) < LEAST_OF_RISE * rise and (
+            new.case.family == "call" or OWN not in new.counters
+        ):
+            yield EFFECT
+        elif new.case.params.get("waiting"):
+            yield "more waiting that no other part accounts for"
+        elif not base.samples:
+            yield "it is not in the baseline"
+        elif inside and self._gain(most := max(inside, key=self._gain)) > 0:
+            yield f"its {most} rose most; no atomic or call changed"
+        elif new.case.family in ("kernel", "function") and name != SYSTEM:
+            yield (
+                "no atomic or fence changed" if new.case.params.get("device") == "gpu" else "no atomic or call changed"
+            )
+
+    def _gain(self, case_id: str) -> float:
+        before, after = ((side[case_id].seconds or 0) if case_id in side else 0 for side in (self._before, self._after))
+        return after - before
+
+
+def _at_atomics(measurement: Measurement) -> float:
+    return (measurement.seconds or 0) * measurement.counters.get(AT_ATOMICS, 0)
+
+
+def _at(line: str | None) -> str:
+    return f" at {line}" if line else ""
+
+
+def _counts(base: Measurement, new: Measurement) -> str:
+    return f"{base.counters.get(COUNT, 0):,.0f} became {new.counters.get(COUNT, 0):,.0f}"
+
+
+def _bench_of(site: Site, on_gpu: bool) -> str:
+    """The nearest that the benches have: they know no type narrower than 32 bits."""
+    if site.mechanism == "fence":
+        if on_gpu:
+            return "atomics run --profile quick --axis backend=cuda --axis strategy=native --axis order=relaxed,seq_cst"
+        return "atomics run -k test_fences --axis order=relaxed,seq_cst"
+    bits = min(max(site.bits or 32, 32), 64)
+    axes = {
+        "backend": "cuda" if on_gpu else "cpu",
+        "strategy": f"native,{'cas' if site.mechanism == 'cas' else 'lock'}",
+        "op": site.op if site.op in TIMED_OPS else "add",
+        "dtype": "complex128" if site.bits == 128 else f"{'float' if site.real else 'int'}{bits}",
+    } | ({"memory": "shared"} if site.memory == "shared" else {})
+    return "atomics run --profile quick " + " ".join(f"--axis {name}={value}" for name, value in axes.items())
+
+
+def _bench_for(part: Measurement) -> str | None:
+    if part.case.family == "allocation":
+        on_host = part.case.params.get("name") == ALLOCATOR
+        return f"to measure it: atomics run -k {'test_host_memory' if on_host else 'test_alloc'}"
+    return None

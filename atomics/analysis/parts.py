@@ -1,0 +1,87 @@
+"""Which parts of traced programs are worth judging, and which are one and the same in two builds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import median
+
+from atomics.codegen.names import without_arguments
+from atomics.model import Measurement, Run, Sample
+from atomics.model.parts import AT_ATOMICS, FAILURES, OWN, PROGRAM, SHARED, clock_seconds, program_of
+
+LEAST_COMPARED = 0.005  # of the program's time
+# Over many runs. A brief part swings by factors from one execution to the next, and a wait is another part's doing.
+LEAST_FOLLOWED, LEAST_FOLLOWED_ONCE = 0.05, 0.25
+
+
+def paired_parts(base: Run, new: Run) -> tuple[Run, Run]:
+    """The program, and the parts that matter in either run. A part that one lacks is there without a time."""
+    runs, programs = (base, new), [program_of(run) for run in (base, new)]
+    before, after = ({each.case.id: replace(each, code=None) for each in run.measurements} for run in runs)
+    times = [each.seconds if each else None for each in programs]
+    ids = [PROGRAM]
+    if all(times) and base.settings.get("recorded") == new.settings.get("recorded"):
+        _join_renamed(before, after)
+        least = LEAST_COMPARED * min(filter(None, times))
+        ids += [key for key in after | before if key != PROGRAM and _matters(before.get(key), after.get(key), least)]
+    cases = {key: each.case for key, each in (before | after).items()}
+    sides = [[side.get(key) or Measurement(cases[key]) for key in ids if key in cases] for side in (before, after)]
+    return replace(base, measurements=sides[0]), replace(new, measurements=sides[1])
+
+
+def with_main_parts(runs: Sequence[Run]) -> list[Run]:
+    """Of traces, only the program and the parts that take much of its time. Other runs stay as they are."""
+    shares: dict[tuple[object, str], list[float]] = defaultdict(list)
+    for run in (run for run in runs if run.kind == "trace"):
+        whole = (program := program_of(run)) and program.seconds
+        for each in run.measurements if whole else ():
+            shares[run.settings.get("program"), each.case.id].append(clock_seconds(each) / (whole or 1))
+    main = {
+        case_id
+        for (_, case_id), own in shares.items()
+        if median(own) >= LEAST_FOLLOWED or max(own) >= LEAST_FOLLOWED_ONCE
+    }
+
+    def kept(run: Run) -> list[Measurement]:
+        cases = (each for each in run.measurements if each.case.id in main or each.case.id == PROGRAM)
+        return [replace(each, case=replace(each.case, params={"kind": each.case.family})) for each in cases]
+
+    return [replace(run, measurements=kept(run)) if run.kind == "trace" else run for run in runs]
+
+
+def _matters(base: Measurement | None, new: Measurement | None, least: float) -> bool:
+    sides = [each for each in (base, new) if each]
+    if all("within" in each.case.params for each in sides):  # its kernel stands for it
+        return False
+    loops = [any(site.mechanism not in ("native", "fence") for site in each.sites) for each in sides]
+    return loops == [False, True] or any(FAILURES in each.counters or (each.seconds or 0) >= least for each in sides)
+
+
+def _join_renamed(before: dict[str, Measurement], after: dict[str, Measurement]) -> None:
+    """A function whose types changed has a new name, but is still an instance of the same template."""
+    groups: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for number, (own, other) in enumerate(((before, after), (after, before))):
+        for key in (key for key in own if key not in other and own[key].case.family in ("function", "kernel")):
+            groups[without_arguments(key)][number].append(key)
+    for template, (old_keys, new_keys) in groups.items():
+        if old_keys and new_keys:
+            shared = new_keys[0] if len(new_keys) == 1 else f"{template}, {len(new_keys)} instances"
+            for own, keys in ((before, old_keys), (after, new_keys)):
+                own[shared] = _summed(shared, [own.pop(key) for key in keys])
+
+
+def _summed(case_id: str, parts: list[Measurement]) -> Measurement:
+    seconds, counters = defaultdict[int, float](float), Counter[str]()
+    whole = sum(each.seconds or 0 for each in parts) or 1
+    for each in parts:
+        for sample in each.samples:
+            seconds[sample.process] += sample.seconds
+        weights = dict.fromkeys((OWN, SHARED, AT_ATOMICS), (each.seconds or 0) / whole)
+        counters.update({name: value * weights.get(name, 1) for name, value in each.counters.items()})
+    return Measurement(
+        replace(parts[0].case, id=case_id),
+        samples=[Sample(process, [total]) for process, total in seconds.items()],
+        counters=dict(counters),
+        sites=[site for each in parts for site in each.sites],
+        calls={callee: line for each in parts for callee, line in each.calls.items()},
+    )
