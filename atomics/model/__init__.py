@@ -82,7 +82,8 @@ class Measurement:
     warnings: list[str] = field(default_factory=list)
     conversions: dict[str, float] = field(default_factory=dict)  # its time's factor to other figures. Not stored.
     sites: list[Site] = field(default_factory=list)  # of a scanned function, or of a traced one
-    calls: dict[str, str | None] = field(default_factory=dict)  # of a traced function: each callee, and a line
+    # Of a traced function: each callee, with None for a cold call, and for a hot one its line or an empty text.
+    calls: dict[str, str | None] = field(default_factory=dict)
 
     @property
     def usable(self) -> list[Sample]:

@@ -4,6 +4,7 @@ from atomics.model import Case, Measurement, Params, Run
 
 PROGRAM = "program"  # its kind and its id. The other kinds are function, kernel, region, allocation and call.
 SYSTEM, ALLOCATOR, OTHER_FUNCTIONS = "the operating system", "malloc and free", "other functions"
+UNNAMED_CODE = "unnamed code"  # all that a file holds without symbols
 START_UPS = ("creating a context", "loading a module")  # what a CUDA call can do besides its job
 
 # Counters. The shares are of a part's own seconds, which for a function are those of all threads.

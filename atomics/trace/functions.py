@@ -5,16 +5,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from atomics.model.parts import ALLOCATOR, AT_ATOMICS, IN_ALLOCATOR, OTHER_FUNCTIONS
+from atomics.model.parts import ALLOCATOR, AT_ATOMICS, IN_ALLOCATOR, OTHER_FUNCTIONS, UNNAMED_CODE
 from atomics.trace.hot_code import ARCH, Binary, Body
 from atomics.trace.ledger import Ledger, labelled, readable
 from atomics.trace.sampling import Profile, is_runtime, library_name
 
 LEAST_SHARE = 0.001  # of all samples, for a function without sites to be a case of its own
-LEAST_IN_KERNEL = 0.05  # of a kernel's samples, for a function's sites to be the kernel's
-NEAR_A_CALL = 32  # bytes
+LEAST_IN_PART = 0.05  # of the samples of a part with several functions, such as a kernel, for one's sites to be listed
+LEAST_AT_CALL = 0.01  # of a function's samples, for a call to be hot
+NEAR_A_CALL = 64  # bytes
+MOSTLY = 0.8
 
-Key = tuple[str, str]
+Key = tuple[str, str]  # of a part: its kind and name
 
 
 class Code(NamedTuple):
@@ -24,93 +26,109 @@ class Code(NamedTuple):
     start: int
 
 
-def enter_samples(
-    ledger: Ledger, profiles: Mapping[int, Profile], binary: Callable[[str], Binary], cuda_is_timed: bool
-) -> dict[str, float]:
-    """Gives the shares of all samples that are at atomic sites and in the allocator."""
-    places = {place for profile in profiles.values() for place in profile.samples}
-    located = {place: (0, 0) if is_runtime(place.file) else binary(place.file).locate(place.offset) for place in places}
-    codes = {Code(place.file, start) for place, (_, start) in located.items()}
-    bodies: dict[Code, Body] = {}
-    for file in {code.file for code in codes if code.start}:
-        starts = [code.start for code in codes if code.file == file]
-        bodies |= {Code(file, start): body for start, body in binary(file).bodies(starts).items()}
-    symbols = {code: binary(code.file).symbols.get(code.start, "") if code.start else "" for code in codes}
-    callees = {callee for body in bodies.values() for callee in body.calls.values() if isinstance(callee, str)}
-    names, labels = readable({*symbols.values(), *callees}), labelled({place.kernel for place in places})
-    keys = {code: _key(code, names[symbol], binary) for code, symbol in symbols.items()}
+class Samples:
+    """Those of several executions, by the function that they fell in."""
 
-    members: dict[Key, Counter[Code]] = defaultdict(Counter)  # each part's samples, by function
-    kernels: dict[Key, Counter[str]] = defaultdict(Counter)  # a function's samples, by the kernel that they were in
-    hits: dict[Code, Counter[int]] = defaultdict(Counter)
-    at_sites, in_allocator = Counter[str](), 0  # the first by kernel
-    for execution, profile in profiles.items():
+    def __init__(self, profiles: Mapping[int, Profile], binary: Callable[[str], Binary]) -> None:
+        self._profiles, self._binary = profiles, binary
+        places = {place for profile in profiles.values() for place in profile.samples}
+        self._located = {p: (0, 0) if is_runtime(p.file) else binary(p.file).locate(p.offset) for p in places}
+        codes = {Code(place.file, start) for place, (_, start) in self._located.items()}
+        self._bodies: dict[Code, Body] = dict.fromkeys(codes, Body())
+        for file in {code.file for code in codes if code.start}:
+            starts = [code.start for code in codes if code.file == file]
+            self._bodies |= {Code(file, start): body for start, body in binary(file).bodies(starts).items()}
+        self._symbols = {code: binary(code.file).symbols.get(code.start, "") if code.start else "" for code in codes}
+        callees = {each for body in self._bodies.values() for each in body.calls.values() if isinstance(each, str)}
+        self._names = readable({*self._symbols.values(), *callees})
+        self._keys = {code: self._key(code) for code in codes}
+        self._labels = labelled({place.kernel for place in places})
+
+        self._hits: dict[Code, Counter[int]] = defaultdict(Counter)  # by address
+        self._members: dict[Key, Counter[Code]] = defaultdict(Counter)  # of functions and of Kokkos' host kernels
+        self._kernels: dict[Key, Counter[str]] = defaultdict(Counter)  # that a function's samples were in
+        self._at_sites, self._by_name = Counter[str](), Counter[str]()  # the first by kernel
+
+    def enter(self, ledger: Ledger, *, cuda_is_timed: bool) -> dict[str, float]:
+        """Gives the shares of all samples that are at atomic sites and in the allocator."""
+        for execution, profile in self._profiles.items():
+            self._enter_times(ledger, execution, profile, cuda_is_timed)
+        total, in_allocator = self._by_name.total(), self._members.get(("allocation", ALLOCATOR), Counter()).total()
+        for key, own in list(self._members.items()):
+            if key[0] == "kernel":
+                ledger[key].shares[AT_ATOMICS] = ledger[key].total * self._at_sites[key[1]] / own.total()
+            elif own.total() < LEAST_SHARE * total and not any(self._bodies[code].sites for code in own):
+                ledger.fold(key, ("function", OTHER_FUNCTIONS))
+                del self._members[key]
+            else:
+                file = own.most_common(1)[0][0].file
+                label = next((name for name, count in self._kernels[key].items() if count >= MOSTLY * own.total()), "")
+                facts = {"library": ".so" in file and library_name(file), "within": label, "waiting": is_runtime(file)}
+                ledger[key].params |= {name: value for name, value in facts.items() if value}
+        self._members.pop(("allocation", ALLOCATOR), None)  # its locks and calls are nothing that a user can change
+        self._enter_code(ledger)
+        return {AT_ATOMICS: self._at_sites.total() / total, IN_ALLOCATOR: in_allocator / total} if total else {}
+
+    def _enter_times(self, ledger: Ledger, execution: int, profile: Profile, cuda_is_timed: bool) -> None:
         for place, count in profile.samples.items():
-            address, start = located[place]
-            code, label, seconds = Code(place.file, start), labels[place.kernel], count * profile.period
-            entry, on_clock = ledger[keys[code]], 0 if label else profile.periods.get(place, 0) * profile.period
+            address, start = self._located[place]
+            code, label, seconds = Code(place.file, start), self._labels[place.kernel], count * profile.period
+            entry = ledger[key := self._keys[code]]
             entry.least = profile.period / 2
+            on_clock = 0 if label else profile.periods.get(place, 0) * profile.period  # or it is the kernel's
             if not is_runtime(place.file):
                 entry.add(execution, seconds, own=on_clock)
             else:  # the calls of CUDA's runtime are timed one by one
-                entry.add(execution, seconds, shared=on_clock * (not cuda_is_timed or not _is_cudas(place.file)))
-            if code in bodies and address in bodies[code].at_sites:
+                is_timed = cuda_is_timed and library_name(place.file).startswith(("libcu", "libnvidia", "libatomics"))
+                entry.add(execution, seconds, shared=0 if is_timed else on_clock)
+            if address in self._bodies[code].at_sites:
                 entry.shares[AT_ATOMICS] += seconds
-                at_sites[label] += count
-            in_allocator += count * (keys[code][1] == ALLOCATOR)
-            hits[code][address] += count
-            members[keys[code]][code] += count
-            kernels[keys[code]][label] += count
+                self._at_sites[label] += count
+            self._hits[code][address] += count
+            self._by_name[self._names[self._symbols[code]]] += count
+            self._members[key][code] += count
+            self._kernels[key][label] += count
             if ("kernel", label) in ledger:
-                members["kernel", label][code] += count
+                self._members["kernel", label][code] += count
 
-    total = sum(own.total() for own in hits.values())
-    holding = {key: [code for code in own if code in bodies] for key, own in members.items() if key[1] != ALLOCATOR}
-    for key, own in members.items():
-        if key[0] != "kernel":
-            file, label = own.most_common(1)[0][0].file, kernels[key].most_common(1)[0][0]
-            facts = {"library": ".so" in file and library_name(file), "within": label, "waiting": is_runtime(file)}
-            ledger[key].params |= {name: value for name, value in facts.items() if value}
-            if own.total() < LEAST_SHARE * total and not any(bodies[code].sites for code in holding.get(key, ())):
-                ledger.fold(key, ("function", OTHER_FUNCTIONS))
-                holding.pop(key, None)
+    def _enter_code(self, ledger: Ledger) -> None:
+        calls = {code: self._calls(code) for own in self._members.values() for code in own}
+        wanted: dict[str, list[int]] = defaultdict(list)
+        for code, own in calls.items():
+            wanted[code.file] += [*filter(None, own.values()), *(site.address for site in self._bodies[code].sites)]
+        # At once for each file, since reading its line tables is slow.
+        lines = {file: self._binary(file).lines(addresses) if addresses else {} for file, addresses in wanted.items()}
+        for key, counts in self._members.items():
+            entry = ledger[key]
+            for code, count in reversed(counts.most_common()):
+                is_main, own_lines = count >= LEAST_IN_PART * counts.total(), lines[code.file]
+                entry.calls = dict.fromkeys(calls[code]) | entry.calls
+                if is_main:
+                    entry.calls |= {callee: own_lines.get(at) or "" for callee, at in calls[code].items() if at}
+                    entry.sites += [
+                        replace(site, source=own_lines.get(site.address)) for site in self._bodies[code].sites
+                    ]
+                    entry.isa = ARCH
 
-    def hottest_calls(code: Code) -> dict[str, int]:
-        """Of the calls of one callee, the one with the most samples around it."""
-        calls = {at: names[callee] for at, callee in bodies[code].calls.items() if isinstance(callee, str)}
-        heat = {at: sum(hits[code][near] for near in range(at - NEAR_A_CALL, at + NEAR_A_CALL)) for at in calls}
-        return {calls[at]: at for at in sorted(calls, key=heat.__getitem__)}
+    def _calls(self, code: Code) -> dict[str, int | None]:
+        """Each callee, with the address of a hot call of it: the callee ran, and it or the call took much time."""
+        hits, found = self._hits[code], dict[str, int | None]()
+        calls = {at: self._names[callee] for at, callee in self._bodies[code].calls.items() if isinstance(callee, str)}
+        heat = {at: sum(hits[near] for near in range(at - NEAR_A_CALL, at + NEAR_A_CALL)) for at in calls}
+        for at in sorted(calls, key=heat.__getitem__):
+            ran = self._by_name[calls[at]]
+            is_hot = ran and (heat[at] >= LEAST_AT_CALL * hits.total() or ran >= hits.total())
+            found[calls[at]] = at if is_hot else None
+        found.pop(self._names[self._symbols[code]], None)  # such as a Kokkos kernel's call of its own functor
+        return found
 
-    calls = {code: hottest_calls(code) for own in holding.values() for code in own}
-    sampled = {names[symbol] for symbol in symbols.values()}
-    for file in {code.file for code in calls}:  # at once, since reading line tables is slow
-        own_codes = [code for code in calls if code.file == file]
-        wanted = [at for code in own_codes for callee, at in calls[code].items() if callee in sampled]
-        binary(file).lines([*wanted, *(site.address for code in own_codes for site in bodies[code].sites)])
-    for key, own_codes in holding.items():
-        entry, counts = ledger[key], members[key]
-        for code in sorted(own_codes, key=counts.__getitem__):
-            lines = binary(code.file).lines(())
-            entry.calls |= {callee: lines.get(at) for callee, at in calls[code].items()}
-            if key[0] == "function" or counts[code] >= LEAST_IN_KERNEL * counts.total():
-                entry.isa = ARCH
-                entry.sites += [replace(site, source=lines.get(site.address)) for site in bodies[code].sites]
-        if key[0] == "kernel":
-            entry.shares[AT_ATOMICS] = entry.total * at_sites[key[1]] / counts.total()
-    return {AT_ATOMICS: at_sites.total() / total, IN_ALLOCATOR: in_allocator / total} if total else {}
-
-
-def _key(code: Code, name: str, binary: Callable[[str], Binary]) -> Key:
-    """What was stripped has an address that means nothing in another build, so each file's is one part."""
-    library = library_name(code.file)
-    if is_runtime(code.file):
-        return "function", "the collector" if library == "libatomics-collector" else f"inside {library}"
-    if code.start and binary(code.file).allocates(code.start):
-        return "allocation", ALLOCATOR
-    if not name and (not code.file or code.file.startswith("//")):
-        return "function", "generated code"
-    return "function", name or "unnamed code" + f" in {library}" * (".so" in code.file or code.file.startswith("["))
-
-
-def _is_cudas(file: str) -> bool:
-    return library_name(file).startswith(("libcu", "libnvidia", "libatomics"))
+    def _key(self, code: Code) -> Key:
+        """What was stripped has an address that means nothing in another build, so each file's is one part."""
+        name, library = self._names[self._symbols[code]], library_name(code.file)
+        if is_runtime(code.file):
+            return "function", "the collector" if library == "libatomics-collector" else f"inside {library}"
+        if code.start and self._binary(code.file).allocates(code.start):
+            return "allocation", ALLOCATOR
+        if not code.file or code.file.startswith("//"):
+            return "function", "generated code"
+        return "function", name or UNNAMED_CODE + f" in {library}" * (".so" in code.file or code.file.startswith("["))

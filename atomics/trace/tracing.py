@@ -19,7 +19,7 @@ from atomics.model.parts import CPU_SECONDS, FAILURES, FAULTS, PROGRAM, SYSTEM, 
 from atomics.runner.program import Command, Execution, execute
 from atomics.trace.collecting import LIBRARY, OLD_VARIABLE_WARNING, collecting
 from atomics.trace.events import Events, Modules, enter_events
-from atomics.trace.functions import enter_samples
+from atomics.trace.functions import Samples
 from atomics.trace.hot_code import Binary
 from atomics.trace.ledger import Ledger
 from atomics.trace.sampling import Profile, library_name, sampling
@@ -70,8 +70,8 @@ class Tracing:
     def as_run(self, settings: Params | None = None) -> Run:
         ledger, uses_cuda = Ledger(), any(events.uses_cuda for events in self._events.values())
         enter_events(ledger, self._events, self._modules)
-        shares = enter_samples(ledger, self._profiles, self._binary, uses_cuda)
-        for number, execution in self._traced.items():
+        shares = Samples(self._profiles, self._binary).enter(ledger, cuda_is_timed=uses_cuda)
+        for number, execution in (pair for pair in self._traced.items() if pair[1].system):
             entry, at_once = ledger["function", SYSTEM], (execution.user + execution.system) / execution.seconds
             entry.add(number, execution.system, shared=execution.system / max(1, at_once))
             entry.counters[FAULTS][number], entry.least = execution.faults, 0.0005

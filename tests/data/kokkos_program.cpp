@@ -8,7 +8,7 @@
 #endif
 using Values = Kokkos::View<double*>;
 
-KOKKOS_INLINE_FUNCTION double at(Values values, int i) { return values(i); }
+KOKKOS_INLINE_FUNCTION double at(Values::const_type values, int i) { return values(i); }
 
 int main(int argc, char** argv) {
   Kokkos::ScopeGuard guard(argc, argv);
@@ -32,5 +32,5 @@ int main(int argc, char** argv) {
   COUNTER total = 0;
   Kokkos::deep_copy(total, counter);
   std::printf("total %llu\n", (unsigned long long)total);
-  return total != COUNTER(steps) * adders * 3 / 2;
+  return total != 1ul * steps * adders * 3 / 2;
 }

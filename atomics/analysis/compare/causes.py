@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from math import inf
 
 from atomics.analysis.compare.scans import SLOW, changed_sites
 from atomics.model import Finding, Measurement, Run
-from atomics.model.parts import ALLOCATOR, AT_ATOMICS, COUNT, FAILURES, FAULTS, OWN, SYSTEM
+from atomics.model.parts import ALLOCATOR, AT_ATOMICS, COUNT, FAILURES, FAULTS, OWN, SYSTEM, UNNAMED_CODE, program_of
 from atomics.model.sites import Site
 
 NOTABLE_COUNT = 1.1
-LEAST_OF_RISE = 0.1  # for a callee or the atomics to be named as the cause of it
-LEAST_CALLEE = 0.02  # a call also costs its caller, so the callee's own time can be a small part of the rise
+LEAST_OF_RISE = 0.1  # for the atomics to be named as the cause of it
+LEAST_FELT = 0.02  # of the program's time
 NAMED = 2
+ALLOCATING = re.compile(r"(?:[mc]|re|aligned_)alloc$|posix_memalign$|operator new")
 SITE_CHANGE = re.compile(r"native became|new (?!native)|wider|(?:cas|lock|library) became native")
 # Programs ask these in order to learn the answer, so a refusal is no fault.
 QUESTION = re.compile(r"Get(?!MemHandle|EventHandle)|Query|CanAccess|Occupancy")
@@ -31,7 +33,8 @@ class Causes:
     """Holds both traces whole, since a cause can lie in a part that is too brief to be compared."""
 
     def __init__(self, base: Run, new: Run) -> None:
-        self._runs = base, new
+        self._runs, program = (base, new), program_of(new)
+        self._least_felt = LEAST_FELT * ((program.seconds if program else None) or 0)
         self._before, self._after = ({each.case.id: each for each in run.measurements} for run in self._runs)
 
     def name(self, finding: Finding, base: Measurement, new: Measurement) -> bool:
@@ -39,8 +42,9 @@ class Causes:
         rise, params = (finding.new_seconds or 0) - (finding.base_seconds or 0), new.case.params
         changes, lost = changed_sites(base.sites, new.sites)
         on_gpu = params.get("device") == "gpu"
-        # Which host functions make up a part depends on where samples fell, so their sites alone prove nothing.
-        lost = lost if on_gpu or finding.verdict == "slower" else []
+        # On the host, which functions make up a part depends on where samples fell. So a loss must show in them too.
+        is_felt = max(_at_atomics(new), rise * (finding.verdict == "slower")) >= self._least_felt
+        lost = lost if on_gpu or (is_felt and UNNAMED_CODE not in new.case.id) else []
         at_atomics = _at_atomics(new) - _at_atomics(base)
         is_hot = at_atomics >= LEAST_OF_RISE * rise > 0
         if on_gpu or lost or finding.verdict == "faster" or is_hot:
@@ -50,15 +54,13 @@ class Causes:
         if site := next(
             iter(lost or [s for s in new.sites if finding.evidence and s.mechanism in (*SLOW, "fence")]), None
         ):
-            finding.next_step = "; ".join(filter(None, (site.remedy, f"to measure it: {_bench_of(site, on_gpu)}")))
+            finding.next_step = "; ".join(filter(None, (site.remedy, f"to measure it: {bench_of(site, on_gpu)}")))
         finding.evidence += new.warnings if FAILURES in new.counters else []
         if finding.verdict == "slower":
-            finding.evidence += self._on_atomics(base, new, bool(finding.evidence)) if is_hot else []
-            finding.evidence += [
-                *self._on_calls(base, new, rise),
-                *self._on_counts(base, new),
-                *self._on_library(base, new),
-            ]
+            is_unchanged = bool(base.samples) and not finding.evidence
+            finding.evidence += [*self._on_calls(base, new), *self._on_counts(base, new)]
+            finding.evidence += [_on_atomics(new, at_atomics / rise, is_unchanged)] if is_hot else []
+            finding.evidence += self._on_library(base, new)
             finding.evidence += self._otherwise(finding, base, new, rise) if not finding.evidence else []
             finding.next_step = finding.next_step or _bench_for(new)
         elif finding.verdict == "faster" and not finding.evidence:
@@ -68,24 +70,18 @@ class Causes:
     def fails_anew(self, base: Measurement, new: Measurement) -> bool:
         return FAILURES in new.counters and FAILURES not in base.counters and not QUESTION.search(new.case.id)
 
-    def _on_atomics(self, base: Measurement, new: Measurement, sites_changed: bool) -> Iterator[str]:
-        lines = list(dict.fromkeys(site.source for site in new.sites if site.source))
-        where = f" at {', '.join(lines)}" if not sites_changed and 0 < len(lines) <= NAMED else ""
-        before = f", against {base.counters.get(AT_ATOMICS, 0):.0%}" if base.samples else ""
-        which = "atomics" if sites_changed or not base.samples else "unchanged atomics"
-        yield f"{new.counters[AT_ATOMICS]:.0%} of its time is in {which}{where}{before}"
-
-    def _on_calls(self, base: Measurement, new: Measurement, rise: float) -> Iterator[str]:
-        if base.samples:
-            gains = {callee: self._gain(f"function {callee}") for callee in new.calls.keys() - base.calls.keys()}
-            for callee in sorted(gains, key=lambda each: (-gains[each], each))[:NAMED]:
-                if gains[callee] >= LEAST_CALLEE * rise > 0:
-                    yield f"a new call of {callee}{_at(new.calls[callee])}"
-        name = str(new.case.params.get("name"))
-        for key, caller in self._after.items() if new.case.family == "function" else ():
-            if name in caller.calls and key in self._before and name not in self._before[key].calls:
-                yield f"a new call of it in {key}{_at(caller.calls[name])}"
-                return
+    def _on_calls(self, base: Measurement, new: Measurement) -> Iterator[str]:
+        hot = [callee for callee, line in new.calls.items() if line is not None and callee not in base.calls]
+        for callee in sorted(hot, key=lambda each: -self._gain(_case_of(each)))[:NAMED] if base.samples else ():
+            yield f"a new call of {callee}{_at(new.calls[callee])}"
+        callers = (
+            f"a new call of {callee} in {key}{_at(line)}"
+            for key, caller in self._after.items()
+            for callee, line in caller.calls.items()
+            if line is not None and _case_of(callee) == new.case.id
+            if key in self._before and callee not in self._before[key].calls
+        )
+        yield from islice(callers, 1)
 
     def _on_counts(self, base: Measurement, new: Measurement) -> Iterator[str]:
         params, ratio = new.case.params, count_ratio(base, new)
@@ -157,6 +153,16 @@ class Causes:
         return after - before
 
 
+def _case_of(callee: str) -> str:
+    return f"allocation {ALLOCATOR}" if ALLOCATING.match(callee) else f"function {callee}"
+
+
+def _on_atomics(part: Measurement, share: float, is_unchanged: bool) -> str:
+    lines = list(dict.fromkeys(site.source for site in part.sites if site.source))
+    where = f" ({', '.join(lines)})" if is_unchanged and 0 < len(lines) <= NAMED else ""
+    return f"{min(share, 1):.0%} of the rise is at {'unchanged ' * is_unchanged}atomics{where}"
+
+
 def _at_atomics(measurement: Measurement) -> float:
     return (measurement.seconds or 0) * measurement.counters.get(AT_ATOMICS, 0)
 
@@ -169,7 +175,7 @@ def _counts(base: Measurement, new: Measurement) -> str:
     return f"{base.counters.get(COUNT, 0):,.0f} became {new.counters.get(COUNT, 0):,.0f}"
 
 
-def _bench_of(site: Site, on_gpu: bool) -> str:
+def bench_of(site: Site, on_gpu: bool) -> str:
     """The nearest that the benches have: they know no type narrower than 32 bits."""
     if site.mechanism == "fence":
         if on_gpu:

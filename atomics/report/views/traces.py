@@ -69,7 +69,7 @@ def _failure(call: Measurement) -> str:
 
 
 def _table(kind: str, parts: list[Measurement], whole: float, everything: bool) -> Iterator[Table]:
-    shown = [each for each in parts if not each.seconds or each.seconds >= LEAST_SHOWN * whole or kind == "kernel"]
+    shown = [each for each in parts if COUNT in each.counters or (each.seconds or 0) >= LEAST_SHOWN * whole]
     shown = parts if everything else shown[:ROWS]
     columns = {
         "time": [duration(each.seconds) for each in shown],

@@ -1,0 +1,163 @@
+"""From what the collector adds up to the causes, on made-up executions whose truth is known."""
+
+import random
+import shlex
+from dataclasses import replace
+
+import pytest
+from binaries import DATA, build, line_of
+
+from atomics.analysis.compare import compare
+from atomics.analysis.compare.causes import bench_of
+from atomics.analysis.compare.traces import explained_share
+from atomics.analysis.history import history
+from atomics.analysis.nodes import survey
+from atomics.model import Measurement, Run, Sample
+from atomics.model.parts import PROGRAM, part
+from atomics.model.sites import Site
+from atomics.report.views.comparisons import conclusion, notable_blocks
+from atomics.store.locate import read_file
+from atomics.trace.events import Events, Modules, enter_events
+from atomics.trace.ledger import Ledger
+from atomics.trace.tallies import Flag, Kind, Row
+
+SYNC = "cudaDeviceSynchronize"
+INNOCENT = {"_Z4fillPf": 0.1, "_Z5scalePf": 0.2, "_Z6smoothPf": 0.3}
+
+
+def kernel(name, seconds, times=100, label=""):
+    return Row(Kind.GPU_KERNEL, name, label, times, seconds, 0, 0)
+
+
+def call(name, seconds, times=1, covered=0, kind=Kind.CUDA_CALL):
+    return Row(kind, name, "", times, seconds, covered, 0)
+
+
+@pytest.fixture
+def traced(tmp_path):
+    generator = random.Random(0)
+
+    def make(seconds, *rows, noise=0.01, executions=5, modules=tmp_path, pairing="p"):
+        def shaken(row):
+            factor = generator.lognormvariate(0, noise)
+            return row._replace(seconds=row.seconds * factor, covered=row.covered * factor)
+
+        rows = [*(kernel(*each) for each in INNOCENT.items()), *rows]
+        ledger, numbers = Ledger(), list(range(executions))
+        events = {number: Events([(Flag.USES_CUDA, [*map(shaken, rows)])], 1) for number in numbers}
+        enter_events(ledger, events, Modules(modules))
+        samples = [Sample(number, [seconds * generator.lognormvariate(0, noise)]) for number in numbers]
+        program = Measurement(part(PROGRAM, "app"), samples=samples)
+        return Run([program, *ledger.measurements(numbers)], settings={"pairing": pairing}, kind="trace")
+
+    return make
+
+
+def test_a_changed_site_is_the_cause_and_the_wait_for_it_is_not_counted(traced, tmp_path):
+    source = DATA / "cuda_program.cu"
+    for name in ("OLD", "CAS"):
+        (tmp_path / name).mkdir()
+        build(tmp_path / name / "module", "nvcc", "-cubin", "-arch=sm_90", "-lineinfo", f"-D{name}", source)
+    base = traced(0.74, kernel("_Z5countPi", 0.035), call(SYNC, 0.63, covered=0.62), modules=tmp_path / "OLD")
+    new = traced(1.48, kernel("_Z5countPi", 0.77), call(SYNC, 1.37, covered=1.36), modules=tmp_path / "CAS")
+    comparison = compare(base, new)
+    program, first, wait, *rest = comparison.findings
+    assert (program.verdict, first.id, wait.id, comparison.lost_native) == (
+        "slower",
+        "kernel count",
+        f"call {SYNC}",
+        [first.id],
+    )
+    assert first.evidence[0].startswith("native became cas at")
+    assert line_of(source, "the loop") in first.evidence[0]
+    assert "--axis memory=shared" in first.next_step
+    assert first.added_seconds == pytest.approx(first.new_seconds - first.base_seconds)
+    assert abs(wait.added_seconds) < 0.02
+    assert explained_share(comparison.findings) == pytest.approx(1, abs=0.05)
+    assert "slower" not in {each.verdict for each in rest}
+    assert conclusion(comparison).title.startswith("Slower: 2.0")
+    assert SYNC in str(notable_blocks(comparison))
+
+
+def test_more_fences_are_a_cause(traced):
+    base = traced(1.0, call(SYNC, 0.05, covered=0.05))
+    new = traced(1.6, call(SYNC, 0.65, 201, 0.6), call("sampler", 0.66, 200, kind=Kind.KOKKOS_FENCE))
+    findings = compare(base, new).findings
+    assert findings[1].id == f"call {SYNC}"
+    assert findings[1].evidence == ["more fences: 1 became 201", 'Kokkos\' fence "sampler": 0 became 200']
+    assert explained_share(findings) == pytest.approx(1, abs=0.05)
+
+
+def test_a_pool_and_its_refused_handle_are_named(traced):
+    ipc, refusal = call("cudaIpcGetMemHandle", 1e-4, 50), call("cudaIpcGetMemHandle 1", 0, 50, kind=Kind.CUDA_FAILURE)
+    base = traced(1.0, call("cudaMalloc", 0.1, 50), ipc)
+    slower = compare(base, traced(1.4, call("cudaMallocAsync_ptsz", 0.5, 50), ipc, refusal))
+    assert slower.findings[1].id == "allocation cudaMallocAsync"
+    assert "now from a pool" in slower.findings[1].evidence
+    assert "cannot be shared" in str(notable_blocks(slower))
+    as_fast = compare(base, traced(1.0, call("cudaMallocAsync", 0.1, 50), ipc, refusal))
+    assert (as_fast.exit_code, [each.id for each in as_fast.findings if each.verdict == "broken"]) == (
+        3,
+        ["call cudaIpcGetMemHandle"],
+    )
+
+
+def test_an_instance_with_other_types_and_a_kokkos_label_are_matched(traced):
+    def side(seconds, symbol):
+        return traced(1 + 2 * seconds, kernel(symbol, seconds), kernel(symbol + "i", seconds, label="reserve"))
+
+    findings = compare(side(0.1, "_Z3addIlEvPT_"), side(0.5, "_Z3addIsEvPT_")).findings
+    assert {each.id: round(each.ratio) for each in findings[1:3]} == {"kernel add<short>": 5, "kernel reserve": 5}
+
+
+def test_time_that_only_moved_is_no_alarm_and_a_large_part_is_one_despite_noise(traced):
+    moved = compare(
+        traced(1.0, kernel("a", 0.1), kernel("b", 0.3)), traced(1.0, kernel("c", 0.4)), fail_on_inconclusive=True
+    )
+    assert (moved.exit_code, "slower" in {each.verdict for each in moved.findings}) == (0, False)
+    base, new = traced(1.0, kernel("a", 0.01)), traced(1.3, kernel("a", 0.31))
+    new.measurements[0].samples[0] = Sample(0, [0.5])
+    noisy = compare(base, new)
+    assert (noisy.findings[0].verdict, noisy.findings[1].verdict, noisy.exit_code) == ("inconclusive", "slower", 1)
+
+
+@pytest.mark.parametrize("executions", [1, 5])
+def test_a_program_is_rarely_slower_than_itself(traced, executions):
+    def again():
+        return traced(1, *(kernel(f"k{n}", 0.01) for n in range(40)), noise=0.1, executions=executions)
+
+    assert sum(compare(again(), again()).exit_code != 0 for _ in range(40)) <= 2
+
+
+def test_a_slowdown_outside_the_parts_is_not_explained(traced):
+    comparison = compare(traced(1.0), traced(2.0))
+    assert comparison.exit_code == 1
+    assert "the parts explain 0% of the change" in conclusion(comparison).lines
+
+
+def test_history_and_nodes_follow_the_main_parts_only(traced):
+    def run(number, brief, main=0.3):
+        found = traced(0.7 + main, kernel("brief", brief), kernel("main", main), executions=1, pairing=None)
+        return replace(found, name=f"node{number}.json")
+
+    healthy = [run(number, 1e-4 * 10 ** (number % 3)) for number in range(8)]
+    assert (survey(healthy).exit_code, history(healthy).exit_code) == (0, 0)
+    odd = survey([*healthy, run(8, 1e-4, main=1.2)]).oddities
+    assert ("node8", "kernel main") in {(each.node, each.subject) for each in odd}
+
+
+@pytest.mark.parametrize(
+    "site",
+    [Site(0, "cas", "add", 64), Site(0, "lock", "or", 16), Site(0, "library", "add", 128, True), Site(0, "fence")],
+)
+def test_the_command_for_a_site_selects_cases(atomics, site):
+    for on_gpu in (False, True):
+        words = shlex.split(bench_of(site, on_gpu))
+        assert atomics("list", *words[2:], "--format", "json").json()["cases"]
+
+
+def test_a_stored_trace_opens_whole():
+    cases = {each.case.id: each for each in read_file(DATA / "format-2-trace.json").measurements}
+    assert cases["function tally"].calls == {"is_tracking": "host_program.cpp:29"}
+    assert [site.mechanism for site in cases["function tally"].sites] == ["native"]
+    assert cases["program"].seconds > 0
