@@ -6,6 +6,7 @@ PROGRAM = "program"  # its kind and its id. The other kinds are function, kernel
 SYSTEM, ALLOCATOR, OTHER_FUNCTIONS = "the operating system", "malloc and free", "other functions"
 UNNAMED_CODE = "unnamed code"  # all that a file holds without symbols
 START_UPS = ("creating a context", "loading a module")  # what a CUDA call can do besides its job
+POOL_RELEASE = "synchronising after a pool's free"  # likewise
 
 # Counters. The shares are of a part's own seconds, which for a function are those of all threads.
 COUNT, FAILURES, FAULTS, CPU_SECONDS = "count", "failures", "page faults", "cpu seconds"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from atomics.codegen.binaries.images import images_in
-from atomics.model.parts import COUNT, FAILURES
+from atomics.model.parts import COUNT, FAILURES, POOL_RELEASE
 from atomics.model.sites import Site
 from atomics.scan.reading import read_images
 from atomics.trace.ledger import Ledger, labelled, readable
@@ -112,7 +112,7 @@ def _enter(ledger: Ledger, execution: int, row: Row, cuda_is_timed: bool, at_onc
             entry.add(execution, row.seconds, shared=own * (not cuda_is_timed), count=row.times)
         case Kind.CUDA_CALL:
             entry = ledger[key := _call(row.name)]
-            entry.params |= {"pool": "Async" in row.name} if key[0] == "allocation" else {}
+            entry.params |= {"pool": "Async" in row.name or row.name == POOL_RELEASE} if key[0] == "allocation" else {}
             entry.params |= {"fence": "cuda", "waiting": True} if SYNCHRONISING.search(row.name) else {}
             entry.add(execution, row.seconds, own=own, shared=covered, count=row.times)
         case Kind.CUDA_FAILURE:
@@ -125,7 +125,7 @@ def _enter(ledger: Ledger, execution: int, row: Row, cuda_is_timed: bool, at_onc
 
 def _call(function: str) -> tuple[str, str]:
     name = re.sub(r"(?:_v\d+|_pt[sd][sz])+$", "", function)
-    return "allocation" if ALLOCATING.match(name) else "call", name
+    return "allocation" if ALLOCATING.match(name) or name == POOL_RELEASE else "call", name
 
 
 def _explain_failures(ledger: Ledger, failures: Sequence[Row]) -> None:

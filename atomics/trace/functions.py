@@ -131,4 +131,5 @@ class Samples:
             return "allocation", ALLOCATOR
         if not code.file or code.file.startswith("//"):
             return "function", "generated code"
-        return "function", name or UNNAMED_CODE + f" in {library}" * (".so" in code.file or code.file.startswith("["))
+        is_library = ".so" in code.file or code.file.startswith("[")  # two builds of a program often differ in name
+        return "function", name or f"{UNNAMED_CODE} in {library if is_library else 'the program'}"

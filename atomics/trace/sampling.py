@@ -27,8 +27,10 @@ RUNTIME = re.compile(
     r"lib(?:gomp|omp|iomp5|nvomp|mpi\w*|open-pal|open-rte|pmix|uc[pst]|fabric|psm2|cuda|cupti|nvidia-.*|amdhip64"
     r"|hsa-runtime64|atomics-collector)$|mca_"
 )
-USED_BY_RUNTIMES = ("libc", "libpthread", "[vdso]")  # to ask the time, to poll and to yield
-RUNTIME_LINGERS = 20_000_000  # nanoseconds after a runtime's sample, for which a thread in those is still in its loop
+# Their loops ask the time, poll and yield. After a runtime's sample, a thread's samples in these files are taken as the
+# runtime's for so many nanoseconds: in the C library only until the program's own code is seen again.
+CLOCK = "[vdso]"
+LINGERS = {"libc": 20_000_000, "libpthread": 20_000_000, CLOCK: 200_000_000}
 
 
 class Place(NamedTuple):
@@ -92,7 +94,7 @@ class _Sampler:
         self._profile, self._folder = profile, tallies
         self._waiting: list[perf.Record] = []
         self._maps: dict[int, list[tuple[int, int, int, str]]] = defaultdict(list)  # start, end, offset and file
-        self._last_runtime: dict[int, tuple[int, str]] = {}  # by thread
+        self._last_runtime: dict[int, tuple[int, str, bool]] = {}  # by thread: time, file, and whether it was left
 
     def take(self, until: int, records: Iterator[perf.Record]) -> None:
         """Later records wait, since another processor's ring may yet get earlier ones."""
@@ -139,12 +141,13 @@ class _Sampler:
         if address >= end:
             return "", 0
         if is_runtime(file):
-            self._last_runtime[thread] = time, file
+            self._last_runtime[thread] = time, file, False
             return file, 0
         if last := self._last_runtime.get(thread):
-            if library_name(file) in USED_BY_RUNTIMES and time - last[0] < RUNTIME_LINGERS:
-                return last[1], 0
-            del self._last_runtime[thread]
+            seen, runtime, was_left = last
+            if time - seen < LINGERS.get(library_name(file), 0) and (file == CLOCK or not was_left):
+                return runtime, 0
+            self._last_runtime[thread] = seen, runtime, True
         return file, address - start + offset
 
     def _kernels(self, process: int, times: list[int]) -> list[str]:

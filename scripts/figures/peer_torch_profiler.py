@@ -38,8 +38,9 @@ def main() -> None:
         ours = [each for each in tracing.as_run().measurements if each.case.params.get("device") == "gpu"]
     seconds, counts = Counter[str](), Counter[str]()
     for name, count, total in json.loads(subprocess.check_output([*words, "profile"]).splitlines()[-1]):
-        seconds[short(name)] += total
-        counts[short(name)] += count if total else 0
+        name = "copy to the GPU" if "HtoD" in name else short(name) if "(" in name else name
+        seconds[name] += total
+        counts[name] += count if total else 0
     whole = sum(each.seconds or 0 for each in ours)
     print(f"all kernels and copies: {whole:.4f} s against {sum(seconds.values()):.4f} s")
     for each in (each for each in ours if (each.seconds or 0) >= LEAST_SHARE * whole):

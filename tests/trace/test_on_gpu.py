@@ -19,7 +19,7 @@ def test_kernels_allocations_fences_and_failures_are_recorded(atomics, tmp_path)
         True,
     ]
     assert cases["call cudaDeviceSynchronize"]["count"] == 21
-    assert cases["call cudaDeviceSynchronize"]["counters"]["shared share"] > 0
+    assert cases["allocation synchronising after a pool's free"]["count"] == 7
     assert cases["call cudaIpcGetMemHandle"]["counters"]["failures"] == 7
     assert not cases["program"]["warnings"]
 

@@ -7,7 +7,18 @@ from math import inf
 
 from atomics.analysis.compare.scans import SLOW, changed_sites
 from atomics.model import Finding, Measurement, Run
-from atomics.model.parts import ALLOCATOR, AT_ATOMICS, COUNT, FAILURES, FAULTS, OWN, SYSTEM, UNNAMED_CODE, program_of
+from atomics.model.parts import (
+    ALLOCATOR,
+    AT_ATOMICS,
+    COUNT,
+    FAILURES,
+    FAULTS,
+    OWN,
+    POOL_RELEASE,
+    SYSTEM,
+    UNNAMED_CODE,
+    program_of,
+)
 from atomics.model.sites import Site
 
 NOTABLE_COUNT = 1.1
@@ -86,6 +97,9 @@ class Causes:
     def _on_counts(self, base: Measurement, new: Measurement) -> Iterator[str]:
         params, ratio = new.case.params, count_ratio(base, new)
         name = str(params.get("name"))
+        if name == POOL_RELEASE:
+            yield "the pool of cudaMallocAsync gives its memory back each time; raise its release threshold"
+            return
         if ratio is not None:
             noun = (
                 "fences"
@@ -103,10 +117,6 @@ class Causes:
             yield from self._more(
                 "fence", [each for each in self._after.values() if each.case.params.get("fence") == "kokkos"]
             )
-        if params.get("fence") == "cuda" and any(
-            m.case.params.get("pool") and k not in self._before for k, m in self._after.items()
-        ):
-            yield "allocations now come from a pool, which gives its memory back at each synchronise"
         if new.case.family == "allocation" or name == SYSTEM or name.startswith("Kokkos::View::"):
             yield from self._more(
                 "allocation", [m for m in self._after.values() if m.case.family == "allocation" and not m.samples]
@@ -143,7 +153,7 @@ class Causes:
             yield "it is not in the baseline"
         elif inside and self._gain(most := max(inside, key=self._gain)) > 0:
             yield f"its {most} rose most; no atomic or call changed"
-        elif new.case.family in ("kernel", "function") and name != SYSTEM:
+        elif new.case.family in ("kernel", "function") and not str(name).startswith((SYSTEM, UNNAMED_CODE, "other ")):
             yield (
                 "no atomic or fence changed" if new.case.params.get("device") == "gpu" else "no atomic or call changed"
             )

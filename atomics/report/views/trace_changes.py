@@ -71,8 +71,10 @@ def _ranking(comparison: Comparison) -> Iterator[str]:
     rest = [each for each in changed if each not in listed and each.added_seconds]
     if abs(sum(map(weight, rest))) >= 0.005:
         yield f"{signed(whole * sum(map(weight, rest)))} in {counted(len(rest), 'other part')}; --all lists them"
-    overlap = "; parts can overlap, and were timed in other executions" * (share > 1.1)
-    yield f"the parts explain {max(share, 0):.0%} of the change{overlap}"
+    if share > 1 + LEAST_UNCERTAIN:
+        yield "the parts explain all of the change; they add up to more, as they do when a GPU and the host overlap"
+    else:
+        yield f"the parts explain {min(max(share, 0), 1):.0%} of the change"
     if share < 1 - LEAST_UNCERTAIN:
         for each in [e for e in parts if e.verdict == "inconclusive" and weight(e) >= LEAST_UNCERTAIN][:MOST_AGAINST]:
             yield f"too noisy to count: {signed(each.added_seconds or 0)} in {each.id}"

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,7 +32,8 @@ static uint32_t call_rows[2][CALLBACK_IDS];
 
 static __thread int depth; /* the runtime calls the driver, and only the program's own call counts */
 static __thread uint64_t open_call;
-static __thread const char* start_up; /* what this call did besides its job */
+static __thread const char* besides; /* what this call does besides its job, and what its time is booked to */
+static bool pool_has_freed;
 
 static void cover_calls(uint64_t start, uint64_t end) {
   pthread_mutex_lock(&calls_lock);
@@ -103,23 +105,26 @@ static void keep_module(const CUpti_ModuleResourceData* module) {
 
 static void begin_call(const CUpti_CallbackData* call, uint32_t* row) {
   if (!*row) *row = row_of(CUDA_CALL, call->functionName, 0);
-  start_up = 0;
   pthread_mutex_lock(&calls_lock);
+  /* A pool gives its free memory back to the system at the next synchronise, which can take milliseconds. */
+  besides = pool_has_freed && strstr(call->functionName, "Synchronize") ? "synchronising after a pool's free" : 0;
+  pool_has_freed = (pool_has_freed && !besides) || strstr(call->functionName, "FreeAsync");
+  uint32_t timed = besides ? row_of(CUDA_CALL, besides, 0) : *row;
   uint64_t start = now();
-  calls[(open_call = calls_made++) % RECENT] = (Call){start, UINT64_MAX, start, *row};
+  calls[(open_call = calls_made++) % RECENT] = (Call){start, UINT64_MAX, start, timed};
   pthread_mutex_unlock(&calls_lock);
   *call->correlationData = start;
 }
 
 static void end_call(const CUpti_CallbackData* call, uint32_t row) {
   uint64_t start = *call->correlationData, end = now();
-  uint32_t timed = start_up ? row_of(CUDA_CALL, start_up, 0) : row;
+  uint32_t timed = besides ? row_of(CUDA_CALL, besides, 0) : row;
   pthread_mutex_lock(&calls_lock);
   Call* kept = &calls[open_call % RECENT];
   if (kept->start == start) kept->end = end, kept->row = timed;
   pthread_mutex_unlock(&calls_lock);
   add(timed, 1, end - start, 0, 0);
-  if (start_up) add(row, 1, 0, 0, 0);
+  if (besides) add(row, 1, 0, 0, 0);
 
   /* A few calls return a string or nothing, and two repeat an earlier call's error. */
   int result = call->functionReturnValue ? *(int*)call->functionReturnValue : 0;
@@ -133,8 +138,8 @@ static void end_call(const CUpti_CallbackData* call, uint32_t row) {
 static void CUPTIAPI on_callback(void* unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
     if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) keep_module(((const CUpti_ResourceData*)data)->resourceDescriptor);
-    if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) start_up = "creating a context";
-    else if (!start_up) start_up = "loading a module";
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) besides = "creating a context";
+    else if (!besides) besides = "loading a module";
     return;
   }
   const CUpti_CallbackData* call = data;
