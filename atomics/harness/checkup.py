@@ -5,9 +5,14 @@ from collections.abc import Iterator
 from atomics.backends import open_backends
 from atomics.codegen.llvm import find_llvm_tool
 from atomics.codegen.nvidia import find_tool
+from atomics.errors import Unsupported
 from atomics.machine import cpu, noise, software
 from atomics.model import Check
+from atomics.runner.program import Command
 from atomics.studies import all_studies
+from atomics.trace.collecting import collecting
+from atomics.trace.perf import Rings
+from atomics.trace.sampling import PERIOD
 
 
 def checkup(device: int | None) -> Iterator[Check]:
@@ -27,8 +32,20 @@ def checkup(device: int | None) -> Iterator[Check]:
         yield Check("llvm-objdump", "ok", objdump)
     else:
         yield Check("llvm-objdump", "missing", "AMD's code cannot be scanned", "install LLVM, or set ROCM_PATH")
+    yield from _tracing()
     for hazard in noise.hazards():
         yield Check("timings", "noisy", *hazard)
+
+
+def _tracing() -> Iterator[Check]:
+    gaps = collecting(Command(["true"])).gaps
+    try:
+        Rings(PERIOD).close()
+    except Unsupported as refusal:
+        gaps.append(str(refusal))
+    yield from [Check("trace", "missing", *gap.rsplit("; ", 1)) for gap in gaps] or [
+        Check("trace", "ok", "the collector builds, and perf's events serve")
+    ]
 
 
 def _listed(facts: dict[str, str]) -> str:

@@ -59,7 +59,11 @@ class Comparison:
     @property
     def could_hide(self) -> Finding | None:
         """The inconclusive case that leaves the largest slowdown open."""
-        return max((each for each in self.findings if each.could_hide), key=lambda f: f.could_hide or 0, default=None)
+        return max(
+            (each for each in self.findings if (each.could_hide or 0) > 1),
+            key=lambda f: f.could_hide or 0,
+            default=None,
+        )
 
     def is_doubt(self, finding: Finding) -> bool:
         """Whether it keeps the comparison from passing. A case that neither side could run is no doubt."""

@@ -11,7 +11,7 @@ from atomics.report.units import counted, duration, factor, figure
 from atomics.report.views.traces import command_of
 
 LIBRARY = "library "  # begins the key of each one's fact
-MOST_ROWS, MOST_AGAINST, MOST_NAMED, WIDEST_NAME = 6, 2, 6, 40
+MOST_ROWS, MOST_AGAINST, MOST_NAMED = 6, 2, 6
 LEAST_LISTED, LEAST_UNCERTAIN, LEAST_ASIDE = 0.03, 0.1, 0.1  # of the program's change
 LEAST_MOVED = 0.05  # of the program's time, where it did not change
 
@@ -25,7 +25,7 @@ def trace_conclusion(comparison: Comparison) -> Lines:
     if comparison.exit_code == REGRESSED:
         lead = "A native instruction was lost" if comparison.lost else "A part got slower"
         return Lines(f"{lead}; the program is {program.verdict}: {change}", lines, "bold red")
-    if program.could_hide:
+    if comparison.could_hide:
         lines.insert(0, f"this could hide a slowdown of up to {factor(program.could_hide)}; {program.next_step}")
     if comparison.exit_code == CANNOT_VOUCH:
         return Lines(f"Cannot vouch: {change}, {program.verdict}", lines, "bold yellow")
@@ -95,7 +95,7 @@ def _rows(findings: list[Finding]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     said = set()
     for (added, name, ratio), each in zip(cells, findings, strict=True):
-        start = f"{added:>{widths[0]}}  {name:<{min(widths[1], WIDEST_NAME)}}  {ratio:>{widths[2]}}"
+        start = f"{added:>{widths[0]}}  {name:<{widths[1]}}  {ratio:>{widths[2]}}"
         yield f"{start}  {'; '.join(each.evidence)}".rstrip()
         for step in (each.next_step or "").replace("; to measure", "\nto measure").splitlines():
             yield from [f"{'':{widths[0]}}  {step}"] * (step not in said)
