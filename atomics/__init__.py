@@ -8,10 +8,11 @@ from atomics import old_names
 if TYPE_CHECKING:
     from atomics.families.own.kernels.fetch_add import fetch_add
     from atomics.families.own.subjects import CudaKernel, NumbaKernel
+    from atomics.scattering import scatter_add
     from atomics.store.frame import load
 
-__all__ = ["CudaKernel", "NumbaKernel", "fetch_add", "load"]
-_HOMES = {"fetch_add": "families.own.kernels.fetch_add", "load": "store.frame"}
+__all__ = ["CudaKernel", "NumbaKernel", "fetch_add", "load", "scatter_add"]
+_HOMES = {"fetch_add": "families.own.kernels.fetch_add", "load": "store.frame", "scatter_add": "scattering"}
 _HOMES |= dict.fromkeys(("CudaKernel", "NumbaKernel"), "families.own.subjects")
 
 
@@ -19,7 +20,8 @@ def __getattr__(name: str) -> Any:
     """On first use, because every pytest session in the environment imports this package."""
     if name not in _HOMES:
         raise AttributeError(f"module 'atomics' has no attribute {name!r}")
-    return getattr(import_module(f"atomics.{_HOMES[name]}"), name)
+    found = globals()[name] = getattr(import_module(f"atomics.{_HOMES[name]}"), name)
+    return found
 
 
 old_names.install()

@@ -39,6 +39,10 @@ on_cuda = {"backend": "cuda", "strategy": ("native", "cas")}
 @atomic.sweep("default", **cuda, dtype=COMMON, threads=(FEW, "all"), slots=SLOTS)
 @atomic.sweep("default", **cuda, dtype="float64", threads=(256, 1024, 16384), slots=1)
 @atomic.sweep("default", **cuda, dtype="int64", threads=(1024, 24576), slots=1)
+@atomic.sweep("default", **on_cuda, op="add", dtype="int32", threads=FEW, slots=1024, order=ORDERS)
+@atomic.sweep(
+    "default", backend="cuda", strategy="native", op="add", dtype="int32", threads=256, slots=1024, scope=SCOPES
+)
 @atomic.sweep("default", **tuned, dtype=COMMON, slots=SLOTS)
 @atomic.sweep("full", **tuned, dtype=DTYPES[:4], slots=ALL_SLOTS)
 @atomic.sweep("full", **tuned, dtype=COMMON, slots=SLOTS[1:], indices="skewed")

@@ -35,7 +35,7 @@ class HostPlacement(Placement):
     spare_bytes = _COUNT * _STEP
 
     def __init__(self) -> None:
-        self._turn = 0
+        self._turn = random.randrange(self._COUNT)
 
     def next_offset(self, size: int, arena_address: int) -> int:
         self._turn = (self._turn + 1) % self._COUNT

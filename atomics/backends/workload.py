@@ -33,6 +33,10 @@ class Workload(ABC):
     distance: float | None = None  # likewise
     warnings: tuple[str, ...] = ()
     controls: tuple[str, ...] = ("cpu",)  # those whose drift would move this workload too
+    # It is quick to prepare, so a process can come back to it and spread its rounds over time.
+    in_laps = False
+    # Noise only ever adds to its time, and a round an eighth as long measures the same. It gets many such rounds.
+    has_floor = False
     calls_tool = False  # it reports its own kernels to a Kokkos tool
 
     @classmethod

@@ -7,18 +7,22 @@ from time import monotonic
 
 from atomics.report.blocks import printable
 
+DRAW_SECONDS = 0.1
 LOG_SECONDS = 10  # between two lines of a long task's progress in a log
 
 
 @contextmanager
 def showing_progress(processes: int | None) -> Iterator[Callable[[int, float, str], None]]:
     """Gives a function to call with the process, the share that is done, and the case."""
-    announced = set()
+    announced, start = set(), monotonic()
     with _bar(processes is not None) as draw:
 
         def show(process: int, done: float, case_id: str) -> None:
             text = f"process {process + 1} of {processes}" if processes else f"pair of processes {process + 1}"
-            draw(done, f"{text}  {case_id}", None if process in announced else text)
+            if processes and 0 < done < 1 and (elapsed := monotonic() - start) > 1:
+                left = elapsed * (1 - done) / done
+                text += f", about {left:.0f} s left" if left < 100 else f", about {left / 60:.0f} min left"
+            draw(done, f"{text}  {printable(case_id)}", None if process in announced else text)
             announced.add(process)
 
         yield show
@@ -52,8 +56,13 @@ def _bar(has_end: bool) -> Iterator[Callable[[float, str, str | None], None]]:
     ) as bar:
         task = bar.add_task("", total=1 if has_end else None)
 
+        due = 0.0
+
         def draw(done: float, text: str, line_for_log: str | None) -> None:
-            bar.update(task, completed=done, description=text, refresh=True)
+            nonlocal due
+            if monotonic() > due:
+                bar.update(task, completed=done, description=text, refresh=True)
+                due = monotonic() + DRAW_SECONDS
             if line_for_log and not console.is_terminal:
                 console.print(line_for_log)
 

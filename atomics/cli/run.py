@@ -40,7 +40,7 @@ def command(
     from atomics.store.saving import Destination
 
     selection = Selection(files or [], keyword, axes or [], profile.value, device, kokkos)
-    processes = processes or PROFILES[profile].processes
+    is_free, processes = processes is None, processes or PROFILES[profile].processes
     destination = Destination(results, save, out)
     interrupt_on_termination()
     rank = current_rank()
@@ -51,7 +51,7 @@ def command(
         recording.require_runnable()
         warn_of_load(warned := recording.load)
         with showing_progress(processes) as progress:
-            interrupted = cut_short(lambda: take_samples(recording, processes, progress))
+            interrupted = cut_short(lambda: take_samples(recording, processes, progress, until_settled=is_free))
 
     warn_of_load(None if warned else recording.load)
     run = recording.as_run({"processes": processes, **(rank.as_settings() if rank else {})}, partial=interrupted)

@@ -3,9 +3,10 @@
 from statistics import fmean, median, quantiles
 from typing import NamedTuple
 
-from atomics.backends.workload import Workload
+from atomics.backends.workload import DeviceWorkload, Workload
 from atomics.errors import WrongResult
 from atomics.model import Case, Measurement, Sample
+from atomics.model.protocol import Profile
 
 LARGEST_STEP = 8  # cost per operation can grow with the work, so calibration never leaps
 FAR_SHORTER = 10  # than the target; where the cores lie can alone make a contended round six times shorter
@@ -19,6 +20,10 @@ LEAST_SECONDS = 1e-11  # for one thread's operation: a few hundredths of a clock
 TOO_FAST = "faster than any hardware: the compiler has probably removed the loop; see `atomics show RUN --code`"
 DIGITS = 5
 MOST_STORED_ROUNDS = 15
+BRIEFER, BRIEF_ROUNDS = 8, 4  # for a workload with a floor: than its target, and in each visit
+LAPS_FOR_A_VISIT = 4  # of a workload without one
+LONGEST_START_SECONDS = 0.2
+LONG_SECONDS = 0.01  # a timing that is its own warm-up; another process narrows its interval more than another round
 
 
 class _Round(NamedTuple):
@@ -27,9 +32,29 @@ class _Round(NamedTuple):
     distance: float | None
 
 
+class Visits(NamedTuple):
+    """How a process measures a case."""
+
+    times: int
+    rounds: int  # in each
+
+
+def plan_visits(workload: Workload, profile: Profile) -> Visits:
+    """Noise lasts longer than a few rounds, so rounds that lie apart in time say more. Shortens those with a floor."""
+    if workload.in_laps and workload.has_floor:
+        workload.target_seconds /= BRIEFER
+        return Visits(profile.laps, BRIEF_ROUNDS)
+    times = max(1, profile.laps // LAPS_FOR_A_VISIT) if workload.in_laps else 1
+    return Visits(times, -(-profile.rounds // times))
+
+
 def calibrate(workload: Workload) -> int:
     """The work, the least times a power of two, for one timing to last about the workload's target."""
-    _time(workload, workload.least_work)  # loads the kernel and warms the caches
+    first = _time(workload, workload.least_work)  # loads the kernel and warms the caches
+    if (
+        isinstance(workload, DeviceWorkload) and first > LONGEST_START_SECONDS
+    ):  # no start-up takes so long on the GPU's clock
+        return workload.least_work
     return _climb(workload, workload.least_work)
 
 
@@ -74,11 +99,12 @@ def measure(
 
 def _measured(case: Case, workload: Workload, rounds: int, work: int, process: int) -> Measurement:
     warm_up = _verified_time(workload, work)
+    is_long = isinstance(workload, DeviceWorkload) and warm_up >= LONG_SECONDS
     affordable = int(CASE_SECONDS / warm_up)
-    rounds = min(rounds, max(LEAST_ROUNDS, affordable))
+    rounds = 1 if is_long else min(rounds, max(LEAST_ROUNDS, affordable))
     timings = max(1, min(workload.timings_per_round, affordable // rounds))
 
-    kept: list[_Round] = []
+    kept = [_Round(_rounded(warm_up / (work * workload.threads)), None, None)] * is_long
     dropped: list[_Round] = []
     spent, tried, running, overlapped = 0.0, work, 0.0, True
     while len(kept) < rounds and len(dropped) < rounds * TRIES_PER_ROUND:

@@ -31,6 +31,7 @@ class Suite:
         self.profile: str = config.getoption("atomics_profile")
         self.backends = open_backends(config.getoption("atomics_device"), config.getoption("atomics_kokkos"))
         self.request = Request("", 0)  # what the runner asked of the current case
+        self.visits = 1  # that it wants in each process
         self.measurements: dict[str, Measurement] = {}
         self.controls = Controls(self.backends)
         self.refusal: UserError | None = None
@@ -87,6 +88,8 @@ class Suite:
         try:
             if isinstance(subject, Case):
                 subject = self.backend(str(subject.params["backend"])).prepare(subject)
+                if self.request.in_laps:
+                    self.visits, rounds = sampling.plan_visits(subject, PROFILES[self.profile])
             elif isinstance(subject, OwnKernel):
                 if reason := self.backend(subject.backend).unavailable():
                     raise Unsupported(reason)

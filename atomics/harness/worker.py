@@ -76,7 +76,7 @@ class Server:
         others = [_no_bench(item) for item in session.items if item not in benches]
         self._send(Plan([*map(_planned, benches), *others], *suite.facts()))
         while request := msgspec.json.decode(self._inbox.get(), type=Request | None):
-            suite.request, used = request, suite.backends_used
+            suite.request, suite.visits, used = request, 1, suite.backends_used
             session.config.hook.pytest_runtest_protocol(item=items[request.case_id], nextitem=None)
             refusal = str(suite.refusal) if suite.refusal else None
             controls, facts = (
@@ -86,7 +86,7 @@ class Server:
             found = suite.measurements.pop(request.case_id)
             if found.code and found.mechanism == "library" and not self._selection.knows_library:
                 found.code = replace(found.code, mechanism="unknown")
-            self._send(Reply(found, refusal, controls, facts))
+            self._send(Reply(found, refusal, controls, facts, suite.visits))
         return True
 
     def _send(self, message: Plan | Reply) -> None:

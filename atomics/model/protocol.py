@@ -17,10 +17,11 @@ class Profile:
 
     processes: int
     rounds: int  # of each case in each process
+    laps: int = 1  # over which a process spreads the rounds of the cases that run on the host
 
 
 # Each profile also runs the cases of those before it.
-PROFILES = {"quick": Profile(5, 5), "default": Profile(8, 5), "full": Profile(12, 7)}
+PROFILES = {"quick": Profile(5, 5, 4), "default": Profile(8, 5, 8), "full": Profile(12, 7, 8)}
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ class Request:
     work: int | None = None  # None leaves it to calibration
     controlled: bool = True  # measure the controls too
     may_grow: bool = False  # the work, if it proves far too little
+    in_laps: bool = False  # it will be asked for again in this process, as often as the reply says
 
 
 @dataclass(frozen=True)
@@ -78,3 +80,4 @@ class Reply:
     refusal: str | None = None  # a cause that the user must mend, and that would fail other cases too
     controls: dict[str, Sample] = field(default_factory=dict)  # this process's, so far
     facts: tuple[dict[str, str], dict[str, str]] | None = None  # as in the plan, if a user's bench took up a backend
+    visits: int = 1  # that the case wants in each process

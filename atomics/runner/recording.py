@@ -8,6 +8,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+from atomics.analysis.compare.placement import GAP
 from atomics.errors import UserError
 from atomics.machine import cpu, noise, software
 from atomics.model import INTERRUPTED, Measurement, Params, Run, Sample
@@ -34,6 +35,7 @@ class Recording:
             raise UserError("--kokkos: the value is empty, as that of an unset shell variable is")
         self.setup, self._controlled = setup, controlled
         self._controls: dict[str, dict[int, Sample]] = defaultdict(dict)
+        self.visits: dict[str, int] = {}  # that each case wants in a process
         self._worker: Worker | None = None
         self._at_once = max(1, min(at_once, MOST_AT_ONCE, len(cpu.allowed_cores())))
         self._waiting: list[Worker] = []
@@ -81,10 +83,11 @@ class Recording:
             reasons = dict.fromkeys(str(found.reason) for found in self.measurements.values())
             raise UserError(f"no selected case can run here: {'; '.join(reasons)}")
 
-    def measure(self, case_id: str, process: int) -> None:
+    def measure(self, case_id: str, process: int, *, in_laps: bool = False) -> None:
         """Add to one process's sample. Every process does the work that the first one calibrated."""
         known = self.measurements[case_id]
-        request = Request(case_id, process, known.work, self._controlled, may_grow=self._controlled)  # `ab` sets work
+        may_grow = self._controlled  # `ab` sets the work
+        request = Request(case_id, process, known.work, self._controlled, may_grow, in_laps)
         try:
             reply = self._running_worker().measure(request)
         except WorkerLost as lost:
@@ -94,6 +97,7 @@ class Recording:
         if reply.refusal:
             raise UserError(reply.refusal)
         self.measurements[case_id] = _merged(known, reply.measurement)
+        self.visits[case_id] = reply.visits
         if reply.facts:
             self.plan.hardware.update(reply.facts[0])
             self.plan.environment.update(reply.facts[1])
@@ -162,4 +166,6 @@ def _one_sample(first: Sample, second: Sample) -> Sample:
     if first.disturbed != second.disturbed:
         return second if first.disturbed else first
     overlap = min(first.overlap, second.overlap) if first.overlap and second.overlap else first.overlap
+    if first.distance and second.distance and not 1 / GAP < first.distance / second.distance < GAP:
+        return first  # the cores have moved, and a sample stands for one placement
     return replace(first, rounds=first.rounds + second.rounds, overlap=overlap)

@@ -1,9 +1,11 @@
 """Two runs, case by case."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 
+from atomics.analysis.compare.floors import floor_of
 from atomics.analysis.compare.scans import changed_functions
 from atomics.analysis.compare.timing import Rule
 from atomics.analysis.compare.traces import explain
@@ -109,6 +111,7 @@ def compare(base: Run, new: Run, margins: Margins | None = None, *, fail_on_inco
         drift={} if in_turns else _drift(base, new),
         environment=environment,
         kind=new.kind,
+        floor_drift={} if in_turns else _drift(base, new, floor_of),
         loaded=not in_turns and any(run.settings.get("load") for run in (base, new)),
     )
     findings = [judge(case_id, *pair, rule) for case_id, pair in sides.items()]
@@ -158,9 +161,9 @@ def _on_runs(base: Run, new: Run, timed: list[tuple[Measurement, Measurement]]) 
         yield f"other work kept the cores busy during {' and '.join(busy)}"
 
 
-def _drift(base: Run, new: Run) -> dict[str, float]:
+def _drift(base: Run, new: Run, figure: Callable[[Sample], float] = attrgetter("seconds")) -> dict[str, float]:
     def times(samples: list[Sample]) -> list[float]:
-        return [sample.seconds for sample in samples if not sample.disturbed]
+        return [figure(sample) for sample in samples if not sample.disturbed]
 
     sides = {key: (times(samples), times(new.controls.get(key, []))) for key, samples in base.controls.items()}
     return {key: independent(*pair).ratio for key, pair in sides.items() if all(pair)}

@@ -23,6 +23,8 @@ def by_placement(base: Sequence[Sample], new: Sequence[Sample]) -> tuple[Estimat
     if len(strata) > 1 and any(map(all, strata)) and (times := stratified(_field(strata, "seconds"))).freedom:
         return times, stratified(_field(strata, "distance")).ratio
     time, distance = (independent(*_field([(base, new)], name)[0]) for name in ("seconds", "distance"))
+    if len(strata) > 1 and not any(map(all, strata)):  # no placement is shared, so the two furthest apart bound it
+        return time, (distances[-1] / distances[0]) ** (1 if distance.ratio > 1 else -1)
     return time, distance.ratio
 
 

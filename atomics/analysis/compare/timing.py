@@ -1,9 +1,10 @@
 """The verdict on a case that both sides timed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import log, log1p
 
+from atomics.analysis.compare.floors import floor_of, has_floor, has_rounds, mean_of, summed_up, upper_quartile
 from atomics.analysis.compare.placement import GAP, by_placement
 from atomics.analysis.evidence import Difference
 from atomics.analysis.margins import DEFAULT_MARGIN, ONE_PROCESS_MARGIN, Margins
@@ -20,6 +21,8 @@ SUGGESTED_PROCESSES = (8, 16, 32, 64)
 # Threads that retry on a GPU finish at different times, so below this much work the cost of an update depends on it.
 SETTLED_WORK = 64
 UNSETTLED_FACTOR = 1.5
+SLOW_SHARE = 0.2  # of a case's false-alarm rate, for its slower rounds
+LEAST_IN_SOME_ROUNDS = 1.5  # a busy machine alone moves those by less
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,41 @@ class Rule:
     environment: Sequence[Difference] = ()
     kind: RunKind = "bench"  # of the new run
     loaded: bool = False  # either run was made beside other work
+    floor_drift: Mapping[str, float] = field(default_factory=dict)  # as `drift`, of the controls' fastest rounds
+    sensitivity: Mapping[str, float] = field(default_factory=SENSITIVITY.copy)
 
 
 def judge_times(finding: Finding, base: Measurement, new: Measurement, rule: Rule) -> None:
-    """Fill in the finding's ratio, interval and verdict."""
+    """Fill in the finding's ratio, interval and verdict.
+
+    Where noise only adds time, each process's fastest rounds are the sharpest figure. They are blind to a slowdown that
+    hits only some rounds, so the median and the slower rounds are judged as well.
+    """
+    if not (has_rounds(base) and has_rounds(new)):
+        _judge_medians(finding, base, new, rule)
+        return
+    typical, floor, slow = (replace(finding, evidence=[]) for _ in range(3))
+    with_floor = has_floor(base) and has_floor(new)
+    shared = replace(rule, alpha=rule.alpha * (1 - SLOW_SHARE) / (1 + with_floor))
+    _judge_medians(typical, base, new, shared)
+    chosen = typical
+    if with_floor and typical.verdict != "slower":
+        floor.evidence.append("times are of each process's fastest rounds")
+        floor_rule = replace(shared, drift=rule.floor_drift, sensitivity={})
+        _judge_medians(floor, summed_up(base, floor_of), summed_up(new, floor_of), floor_rule)
+        is_level = (typical.ratio or 1) <= 1 + 2 * (typical.margin or 0) and not typical.suspect
+        chosen = floor if floor.verdict == "slower" or (typical.verdict == "inconclusive" and is_level) else typical
+    if chosen.verdict != "slower":
+        slow.evidence.append(
+            f"some rounds got slower; times are {'upper quartiles' if with_floor else 'means'} of rounds"
+        )
+        figure, slow_rule = upper_quartile if with_floor else mean_of, replace(rule, alpha=rule.alpha * SLOW_SHARE)
+        _judge_medians(slow, summed_up(base, figure), summed_up(new, figure), slow_rule)
+        chosen = slow if slow.verdict == "slower" and (slow.ratio or 0) >= LEAST_IN_SOME_ROUNDS else chosen
+    vars(finding).update(vars(chosen) | {"evidence": finding.evidence + chosen.evidence})
+
+
+def _judge_medians(finding: Finding, base: Measurement, new: Measurement, rule: Rule) -> None:
     estimate = overall = _estimate(base, new, rule)
     drift = {key: rule.drift[key] for key in base.controls if key in new.controls and key in rule.drift}
     drift |= {LOAD: BY_LOAD} if rule.loaded and "cpu" in base.controls else {}
@@ -72,7 +106,7 @@ def _by_estimate(finding: Finding, estimate: Estimate, drift: dict[str, float], 
     as_measured = _by_interval(low, high, finding.margin, fine)
 
     # What moved a control may have moved the case too, wholly or not at all. The interval covers both.
-    excuses = {key: ratio ** SENSITIVITY.get(key, 1) for key, ratio in drift.items()}
+    excuses = {key: ratio ** rule.sensitivity.get(key, 1) for key, ratio in drift.items()}
     # A CAS loop can be slower between near cores than between far ones, and other work can help or hinder.
     either_way = [
         max(r, 1 / r) for key, r in drift.items() if key == LOAD or (key == "cache line" and max(r, 1 / r) > GAP)

@@ -84,7 +84,12 @@ def _target_machine() -> Any:
 
 @cache
 def _toolchain() -> list[str | bytes]:
-    homes = ("backends/cpu", "families", "studies")  # whole, since kernels take constants from their workloads
+    homes = (
+        "backends/cpu",
+        "families",
+        "studies",
+        "scattering",
+    )  # whole, since kernels take constants from their workloads
     sources = [path.read_bytes() for home in homes for path in sorted((PACKAGE / home).rglob("*.py"))]
     flags = sorted(f"{key}={value}" for key, value in os.environ.items() if key.startswith("NUMBA_"))
     return [*sources, *flags, *_host(), metadata.version("numba"), metadata.version("llvmlite")]

@@ -3,6 +3,7 @@
 import ctypes
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -59,9 +60,7 @@ class TeamWorkload(Workload):
         self._probe = load_kernel("controls.false_sharing").address if 1 < threads <= len(cores) else 0
         self._probe_rows = aligned_zeros(PROBE_ROWS * max(threads, 8), np.int64)
         self._probe_job = np.array([self._probe_rows.ctypes.data, max(threads, 8)], np.int64)
-        self._helpers = [
-            ThreadPoolExecutor(1, initializer=os.sched_setaffinity, initargs=(0, {core})) for core in self._cores[1:]
-        ]
+        self._helpers = [_helper(thread, core, os.getpid()) for thread, core in enumerate(self._cores[1:])]
 
     def run(self, work: int) -> float:
         self._absent[:] = self.threads
@@ -82,16 +81,18 @@ class TeamWorkload(Workload):
     def code(self) -> Code | None:
         return self.kernel.code() if hasattr(self, "kernel") else None
 
-    def close(self) -> None:
-        for helper in self._helpers:
-            helper.shutdown()
-
     def _enter(self, thread: int, work: int) -> None:
         job, absent, stamps = self.job.ctypes.data, self._absent.ctypes.data, self._stamps[thread].ctypes.data
         if self._probe:
             rows, readings = self._probe_job.ctypes.data, self._probe_stamps[thread].ctypes.data
             self._timed(self._probe, thread, rows, PROBE_WORK, absent + 8, readings, *self._libc)
         self._timed(self._body, thread, job, work, absent, stamps, *self._libc)
+
+
+@cache
+def _helper(thread: int, core: int, process: int) -> ThreadPoolExecutor:
+    """It serves every case of the process, since starting a team takes longer than a round."""
+    return ThreadPoolExecutor(1, initializer=os.sched_setaffinity, initargs=(0, {core}))
 
 
 def _nanoseconds(timespecs: NDArray[np.int64]) -> NDArray[np.int64]:

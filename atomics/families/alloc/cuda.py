@@ -21,6 +21,8 @@ ALIGNMENT = 256  # promised by every CUDA allocator
 
 
 class CudaAlloc(Workload):
+    in_laps = has_floor = True
+
     @classmethod
     def unsupported(cls, backend: CudaBackend, params: Params) -> str | None:
         if params["allocator"] == "async" and not backend.device.has_memory_pools:

@@ -10,16 +10,20 @@ from atomics.backends.placement import LINE, HostPlacement, power_of_two_from
 from atomics.families.atomic.scatter import SIGNS, Scatter
 from atomics.machine.cpu import allowed_cores
 from atomics.model import Params
+from atomics.scattering.host import lanes_for
 
 # desul's host lock table
 LOCK_COUNT = 1 << 16
 LOCK_SCRAMBLE = 0x5A39
+MOST_SLOTS_WITH_FLOOR = 1 << 12  # a brief round would reach only a part of more, and find that in the cache
 MOST_PADDED_SLOTS = 1 << 20
 MOST_PRIVATE_BYTES = 8 << 30
 LEAST_UPDATES_PER_COPY = 8  # of each slot, so that clearing and merging are not all that is timed
 
 
 class CpuAtomic(TeamWorkload):
+    in_laps = True
+
     @classmethod
     def unsupported(cls, backend: CpuBackend, params: Params) -> str | None:
         scatter = Scatter.of(params)
@@ -39,6 +43,7 @@ class CpuAtomic(TeamWorkload):
         size = np.dtype(scatter.dtype).itemsize
         self._stride = LINE // size if scatter.layout == "padded" else 1
         self.most_work = MOST_HOST_OPERATIONS // scatter.threads
+        self.has_floor = scatter.threads == 1 and scatter.slots <= MOST_SLOTS_WITH_FLOOR
         self._placement = HostPlacement()
         self._arena = aligned_zeros(scatter.slots * self._stride + self._placement.spare_bytes // size, scatter.dtype)
         self._tallies = aligned_zeros(scatter.threads, np.uint64)
@@ -47,8 +52,11 @@ class CpuAtomic(TeamWorkload):
         job = [0, indices.ctypes.data, values.ctypes.data, scatter.period - 1, self._locks.ctypes.data]
         job += [self._tallies.ctypes.data, scatter.slots]
         if scatter.strategy == "privatized":
-            self.kernel = load_kernel(f"{__package__}.kernels.privatized:scatter", scatter.dtype, SIGNS[scatter.op])
-            pitch = scatter.slots + PAGE // size  # prefetchers must not reach into a neighbour's copy
+            lanes = lanes_for(scatter.slots)
+            self.kernel = load_kernel(
+                f"{__package__}.kernels.privatized:scatter", scatter.dtype, SIGNS[scatter.op], lanes
+            )
+            pitch = scatter.slots * lanes + PAGE // size  # prefetchers must not reach into a neighbour's copy
             self._copies = aligned_zeros(scatter.threads * pitch, scatter.dtype)
             job += [self._copies.ctypes.data, pitch, scatter.threads]
             enough = power_of_two_from(LEAST_UPDATES_PER_COPY * scatter.slots)

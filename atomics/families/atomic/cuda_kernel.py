@@ -6,13 +6,14 @@ import numpy as np
 
 from atomics.backends.cuda.compiler import Binary, compile_source, kernel_source
 from atomics.backends.placement import power_of_two_from
-from atomics.families.atomic.scatter import Scatter
+from atomics.families.atomic.scatter import SIGNS, Scatter
+from atomics.scattering import HEADER
+from atomics.scattering.plan import SMALL_BYTES
 
 WARP = 32
 BLOCK = 256
 LOCK_COUNT = 1 << 17  # desul's device lock table
-# For each of a multiprocessor's two blocks. More would take from L1 the room that loads in flight need.
-MOST_PRIVATE_BYTES = 64 << 10
+MOST_PRIVATE_BYTES = SMALL_BYTES
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,13 @@ def compile_scatter(scatter: Scatter, architecture: int, gpu: Multiprocessors | 
         room = min(MOST_PRIVATE_BYTES, power_of_two_from(gpu.shared_bytes / 2) // 2)
         even_share = -(-scatter.threads // (2 * gpu.count * WARP)) * WARP
         file, block = "privatized.cu", min(max(even_share, BLOCK), gpu.threads // 2)
-        copies = min(room // size // power_of_two_from(scatter.slots), power_of_two_from(gpu.threads // 2))
-        macros |= {"BLOCK": gpu.threads // 2, "COPIES": copies, "CELLS": room // (size + 4)}
-        shared_bytes = scatter.slots * copies * size or room
+        fits = scatter.slots * size <= room
+        macros |= {"BLOCK": gpu.threads // 2, "FITS": int(fits), "SUBTRACTS": int(SIGNS[scatter.op] < 0)}
+        shared_bytes = min(room, scatter.slots * size * gpu.threads // 2)
     else:
         file, block = "scatter.cu", min(BLOCK, scatter.threads)
         macros |= {"BLOCK": BLOCK, "STRATEGY": scatter.strategy, "INITIAL": scatter.initial}
         macros |= {"USED": int(scatter.uses_result)}
         shared_bytes = scatter.slots * size if scatter.memory == "shared" else 0
-    source = kernel_source("instructions.cuh", "strategies.cuh", file)
+    source = HEADER.read_text() * (file == "privatized.cu") + kernel_source("instructions.cuh", "strategies.cuh", file)
     return ScatterKernel(compile_source(source, architecture, **macros), block, shared_bytes)

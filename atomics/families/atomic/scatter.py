@@ -1,7 +1,7 @@
 """The job that every atomic bench does, `slots[index[i]] op= value[i]`, and what must come of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +20,9 @@ LONGEST_PERIOD = 1 << 26
 # float32 counts exactly only to 2^24, so its values change sign after this many and their sums stay small.
 FLOAT32_RUN = 1 << 19
 VALUE_BITS = 20  # of the operands that are not summed
+
+KEPT_BYTES, LEAST_KEPT = 400 << 20, 6
+_ARRAYS: dict[object, Array] = {}
 
 OWN_DTYPES = tuple(name for name, dtype in TIMED_DTYPES.items() if dtype.own)
 SCRAMBLE = 2654435761  # a prime, so multiplying by it permutes the slots
@@ -157,7 +160,19 @@ def _value_bits(dtype: str) -> int:
     return min(VALUE_BITS, 8 * np.dtype(dtype).itemsize - 1)
 
 
-@lru_cache(maxsize=4)
+def _kept(make: Callable[..., Array]) -> Callable[..., Array]:
+    """A process comes back to its cases, so the arrays that were used last are kept as far as there is room."""
+
+    def keeping(*key: object) -> Array:
+        array = _ARRAYS[make, key] = _ARRAYS.pop((make, key)) if (make, key) in _ARRAYS else make(*key)
+        while len(_ARRAYS) > LEAST_KEPT and sum(each.nbytes for each in list(_ARRAYS.values())) > KEPT_BYTES:
+            _ARRAYS.pop(next(iter(_ARRAYS)), None)
+        return array
+
+    return keeping
+
+
+@_kept
 def _indices(slots: int, period: int, skewed: bool) -> Array:
     generator = np.random.default_rng(SEED)
     if not skewed:
@@ -167,7 +182,7 @@ def _indices(slots: int, period: int, skewed: bool) -> Array:
     return np.asarray(ranks * SCRAMBLE % slots, np.int32)
 
 
-@lru_cache(maxsize=4)
+@_kept
 def _values(op: str, dtype: str, period: int, mixed_signs: bool) -> Array:
     """Small whole numbers, so that every result is exact in whichever order it is taken."""
     generator, bits = np.random.default_rng(SEED + 1), _value_bits(dtype)
@@ -188,7 +203,7 @@ def _values(op: str, dtype: str, period: int, mixed_signs: bool) -> Array:
     return values
 
 
-@lru_cache(maxsize=4)
+@_kept
 def _expected(job: Scatter, operations: int) -> Array:
     indices, values = job.index_stream(), job.value_stream()
     laps, rest = divmod(operations, job.period)

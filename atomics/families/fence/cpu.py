@@ -27,7 +27,7 @@ class CpuFence(CppWorkload):
 
     def __init__(self, backend: CpuBackend, params: Params) -> None:
         threads = int(params["threads"] or 1)
-        self.order = params["order"]
+        self.order, self.in_laps, self.has_floor = params["order"], True, threads == 1
         self.timings_per_round = 4 if threads > 1 else 1
         self._library = build_library("fence.cpp", flags=("-falign-loops=64",))
         self._function = f"fence_{self.order}"

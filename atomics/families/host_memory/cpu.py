@@ -32,7 +32,7 @@ class HostMemory(TeamWorkload):
 
     def __init__(self, backend: CpuBackend, params: Params) -> None:
         threads, size = int(params.get("threads") or 1), int(params["bytes"] or 0)
-        self.first_touch = params["op"] == "first_touch"
+        self.first_touch, self.in_laps, self.has_floor = params["op"] == "first_touch", True, threads == 1
         self.pages = 1 if params["op"] == "malloc" else -(-size // mmap.PAGESIZE)  # written, of each block
         self.tallies = aligned_zeros(threads * TALLY_WORDS, np.int64).reshape(threads, -1)
         self.fresh = np.empty(0, np.uint8)

@@ -20,6 +20,7 @@ MARK = 0xA5
 
 class PinnedMemory(Workload):
     most_work = 1 << 12
+    in_laps = has_floor = True
 
     @classmethod
     def unsupported(cls, backend: CudaBackend, params: Params) -> str | None:

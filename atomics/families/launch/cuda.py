@@ -23,6 +23,7 @@ def compile_launch(architecture: int) -> Binary:
 class CudaLaunch(Workload):
     """Has no listing: the time goes to CuPy and the driver, so an unchanged kernel would prove nothing."""
 
+    in_laps = has_floor = True
     least_work = 16
     most_work = 512  # with many more the launch queue fills, and a launch waits for the GPU
     controls = ("cpu", "gpu")
