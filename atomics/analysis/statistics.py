@@ -6,8 +6,6 @@ from functools import cache
 from math import exp, log, sqrt
 from statistics import fmean
 
-from scipy.special import stdtrit
-
 LARGEST_LOG = 700.0  # exp overflows just above this
 # With fewer processes, trimming costs more degrees of freedom than an outlier does.
 LEAST_TO_TRIM = 8
@@ -79,6 +77,8 @@ def _trimmed(values: list[float]) -> tuple[float, float, int]:
 @cache
 def quantile(freedom: int, alpha: float) -> float:
     """Student's, two-sided."""
+    from scipy.special import stdtrit  # slow to import
+
     return -float(stdtrit(freedom, alpha / 2))
 
 

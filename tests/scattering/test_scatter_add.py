@@ -1,6 +1,7 @@
 """`scatter_add` against `numpy.add.at`, on every kind of array that is installed. The sums are exact in any order."""
 
 import subprocess
+import sys
 import threading
 from itertools import product
 from pathlib import Path
@@ -167,3 +168,9 @@ def test_the_header_stands_alone_and_plans_as_python_does(program):
 @gpu
 def test_the_header_adds(program):
     assert subprocess.run([program], check=False).returncode == 0
+
+
+def test_a_process_that_links_the_cached_loop_gets_the_same_sums():
+    code = "import atomics, numpy as n; o = n.zeros(3); atomics.scatter_add(o, n.arange(9000) % 3, 1.0); print(*o)"
+    for _ in range(2):  # the first may compile it, and so import Numba
+        assert subprocess.check_output([sys.executable, "-c", code], text=True) == "3000.0 3000.0 3000.0\n"

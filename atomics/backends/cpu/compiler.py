@@ -4,6 +4,7 @@ Only the first process on a machine imports Numba. The others link the object fi
 same instructions, and those are the ones in the listing.
 """
 
+import ctypes
 import os
 import platform
 import tempfile
@@ -54,7 +55,14 @@ def link_kernel(function: Any) -> Kernel:
         return _load(Path(folder))
 
 
+def libc_address(name: str) -> int:
+    return ctypes.cast(getattr(ctypes.CDLL(None), name), ctypes.c_void_p).value or 0
+
+
 def _load(folder: Path) -> Kernel:
+    # The wrapper may name these for an exception that no kernel raises. One unknown symbol leaves all others null.
+    for name in ("numba_gil_ensure", "numba_gil_release"):
+        llvm.add_symbol(name, llvm.address_of_symbol(name) or libc_address("abort"))
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data((folder / "kernel.o").read_bytes()))
     engine.finalize_object()

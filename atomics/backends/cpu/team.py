@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from atomics.backends.cpu.clocks import elapsed_and_overlap
-from atomics.backends.cpu.compiler import Kernel, load_kernel
+from atomics.backends.cpu.compiler import Kernel, libc_address, load_kernel
 from atomics.backends.limits import LEAST_HOST_WORK
 from atomics.backends.placement import LINE
 from atomics.backends.workload import Workload
@@ -27,10 +27,6 @@ def aligned_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
     raw = np.zeros(size + 2 * PAGE, np.uint8)
     start = -raw.ctypes.data % PAGE
     return raw[start : start + size].view(dtype)
-
-
-def libc_address(name: str) -> int:
-    return ctypes.cast(getattr(ctypes.CDLL(None), name), ctypes.c_void_p).value or 0
 
 
 class TeamWorkload(Workload):
