@@ -34,10 +34,13 @@ class Estimate:
         return ratio_of(self.shift - self.reach(alpha)), ratio_of(self.shift + self.reach(alpha))
 
 
-def independent(base: Sequence[float], new: Sequence[float]) -> Estimate:
-    """Yuen's trimmed means. The variance is pooled: with few processes, Welch's loses most of their freedom."""
+def independent(base: Sequence[float], new: Sequence[float], *, floors: bool = False) -> Estimate:
+    """Yuen's trimmed means. The variance is pooled: with few processes, Welch's loses most of their freedom.
+
+    `floors` stray only upward, in a process that had no quiet moment, so all of their trimming is at the top.
+    """
     (base_mean, base_squares, base_kept), (new_mean, new_squares, new_kept) = (
-        _trimmed([log(seconds) for seconds in side]) for side in (base, new)
+        _trimmed([log(seconds) for seconds in side], floors) for side in (base, new)
     )
     freedom = base_kept + new_kept - 2
     error = sqrt((base_squares + new_squares) / max(freedom, 1) * (1 / base_kept + 1 / new_kept))
@@ -65,11 +68,12 @@ def stratified(strata: Sequence[tuple[Sequence[float], Sequence[float]]]) -> Est
     return Estimate(fmean(shifts, weights), sqrt(variance / sum(weights)), freedom, processes, start)
 
 
-def _trimmed(values: list[float]) -> tuple[float, float, int]:
+def _trimmed(values: list[float], at_top: bool = False) -> tuple[float, float, int]:
     """The mean without the highest and lowest fifth, the winsorised sum of squares, and how many were kept."""
     cut = len(values) // 5 if len(values) >= LEAST_TO_TRIM else 0
-    kept = sorted(values)[cut : len(values) - cut]
-    winsorised = kept + cut * [kept[0], kept[-1]]
+    below, above = (0, 2 * cut) if at_top else (cut, cut)
+    kept = sorted(values)[below : len(values) - above]
+    winsorised = kept + below * kept[:1] + above * kept[-1:]
     centre = fmean(winsorised)
     return fmean(kept), sum((value - centre) ** 2 for value in winsorised), len(kept)
 

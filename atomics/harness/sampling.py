@@ -21,7 +21,6 @@ TOO_FAST = "faster than any hardware: the compiler has probably removed the loop
 DIGITS = 5
 MOST_STORED_ROUNDS = 15
 BRIEFER, BRIEF_ROUNDS = 8, 4  # for a workload with a floor: than its target, and in each visit
-LAPS_FOR_A_VISIT = 4  # of a workload without one
 LONGEST_START_SECONDS = 0.2
 LONG_SECONDS = 0.01  # a timing that is its own warm-up; another process narrows its interval more than another round
 
@@ -44,7 +43,7 @@ def plan_visits(workload: Workload, profile: Profile) -> Visits:
     if workload.in_laps and workload.has_floor:
         workload.target_seconds /= BRIEFER
         return Visits(profile.laps, BRIEF_ROUNDS)
-    times = max(1, profile.laps // LAPS_FOR_A_VISIT) if workload.in_laps else 1
+    times = profile.laps if workload.in_laps else 1
     return Visits(times, -(-profile.rounds // times))
 
 

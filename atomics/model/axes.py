@@ -74,6 +74,7 @@ class Family:
 
     def __init__(self, name: str, version: int = 1, **axes: Axis) -> None:
         self.name, self.version, self.axes = name, version, axes
+        self.versions: dict[tuple[str, Value], int] = {}  # by an axis's value, where only those cases changed
 
     def sweep(self, profile: str, **values: Values) -> Callable[[Test], Test]:
         """Adds every combination of the values to a test's `case` parameter, in this profile and larger ones."""
@@ -86,7 +87,8 @@ class Family:
             name: values[name] for name, axis in self.axes.items() if values.get(name) not in (None, axis.default)
         }
         labels = "-".join(self.axes[name].label(name, value) for name, value in params.items())
-        return Case(f"{self.name}[{labels}]", self.name, params, self.version)
+        version = max([self.version, *(self.versions.get(each, 1) for each in params.items())])
+        return Case(f"{self.name}[{labels}]", self.name, params, version)
 
 
 @dataclass(frozen=True)

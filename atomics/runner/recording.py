@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from statistics import fmean
 from types import TracebackType
 from typing import Self
 
@@ -35,6 +36,7 @@ class Recording:
             raise UserError("--kokkos: the value is empty, as that of an unset shell variable is")
         self.setup, self._controlled = setup, controlled
         self._controls: dict[str, dict[int, Sample]] = defaultdict(dict)
+        self._turns: dict[tuple[str, int], list[Sample]] = defaultdict(list)
         self.visits: dict[str, int] = {}  # that each case wants in a process
         self._worker: Worker | None = None
         self._at_once = max(1, min(at_once, MOST_AT_ONCE, len(cpu.allowed_cores())))
@@ -96,7 +98,7 @@ class Recording:
             return
         if reply.refusal:
             raise UserError(reply.refusal)
-        self.measurements[case_id] = _merged(known, reply.measurement)
+        self.measurements[case_id] = _merged(known, reply.measurement, self._turns[case_id, process])
         self.visits[case_id] = reply.visits
         if reply.facts:
             self.plan.hardware.update(reply.facts[0])
@@ -147,25 +149,34 @@ class Recording:
         return self._worker
 
 
-def _merged(known: Measurement, new: Measurement) -> Measurement:
-    """One wrong result condemns a case. A skip, as when memory ran short, only leaves it a process fewer."""
+def _merged(known: Measurement, new: Measurement, turns: list[Sample]) -> Measurement:
+    """One wrong result condemns a case. A skip, as when memory ran short, only leaves it a process fewer.
+
+    `turns` are the case's earlier ones in this process, and the new one joins them.
+    """
     if new.status == "skipped" and known.samples:
         return known
     if new.status != "ok":
         return new
     warnings = list(dict.fromkeys(known.warnings + new.warnings))
     grew = known.work and new.work and new.work > known.work  # the earlier rounds were too short to count
-    samples = new.samples if grew else known.samples + new.samples
-    if samples[1:] and samples[-2].process == samples[-1].process:
-        samples[-2:] = [_one_sample(*samples[-2:])]
-    return replace(new, samples=samples, warnings=warnings)
+    earlier = [] if grew else known.samples[: -1 if turns else None]
+    turns[:] = new.samples if grew else turns + new.samples
+    return replace(new, samples=[*earlier, *([_one_sample(turns)] if turns else [])], warnings=warnings)
 
 
-def _one_sample(first: Sample, second: Sample) -> Sample:
-    """Two turns of one process."""
-    if first.disturbed != second.disturbed:
-        return second if first.disturbed else first
-    overlap = min(first.overlap, second.overlap) if first.overlap and second.overlap else first.overlap
-    if first.distance and second.distance and not 1 / GAP < first.distance / second.distance < GAP:
-        return first  # the cores have moved, and a sample stands for one placement
-    return replace(first, rounds=first.rounds + second.rounds, overlap=overlap)
+def _one_sample(turns: list[Sample]) -> Sample:
+    """A sample stands for one placement of the cores, so it takes the turns of the commonest one."""
+    turns = [each for each in turns if not each.disturbed] or turns
+
+    def like(one: Sample) -> list[Sample]:
+        return [e for e in turns if not (e.distance and one.distance) or 1 / GAP < e.distance / one.distance < GAP]
+
+    kept = max(map(like, turns), key=len)
+    distances = [each.distance for each in kept if each.distance]
+    return replace(
+        kept[0],
+        rounds=[seconds for each in kept for seconds in each.rounds],
+        overlap=min((each.overlap for each in kept if each.overlap is not None), default=None),
+        distance=float(f"{fmean(distances):.3g}") if distances else None,
+    )

@@ -26,7 +26,7 @@ def summed_up(measurement: Measurement, figure: Callable[[Sample], float]) -> Me
 
 
 def floor_of(sample: Sample) -> float:
-    return sorted(sample.rounds)[len(sample.rounds) // 20]
+    return min(sample.rounds)
 
 
 def upper_quartile(sample: Sample) -> float:

@@ -37,7 +37,7 @@ class Rule:
     kind: RunKind = "bench"  # of the new run
     loaded: bool = False  # either run was made beside other work
     floor_drift: Mapping[str, float] = field(default_factory=dict)  # as `drift`, of the controls' fastest rounds
-    sensitivity: Mapping[str, float] = field(default_factory=SENSITIVITY.copy)
+    floors: bool = False  # are what is judged
 
 
 def judge_times(finding: Finding, base: Measurement, new: Measurement, rule: Rule) -> None:
@@ -56,7 +56,7 @@ def judge_times(finding: Finding, base: Measurement, new: Measurement, rule: Rul
     chosen = typical
     if with_floor and typical.verdict != "slower":
         floor.evidence.append("times are of each process's fastest rounds")
-        floor_rule = replace(shared, drift=rule.floor_drift, sensitivity={})
+        floor_rule = replace(shared, drift=rule.floor_drift, floors=True)
         _judge_medians(floor, summed_up(base, floor_of), summed_up(new, floor_of), floor_rule)
         is_level = (typical.ratio or 1) <= 1 + 2 * (typical.margin or 0) and not typical.suspect
         chosen = floor if floor.verdict == "slower" or (typical.verdict == "inconclusive" and is_level) else typical
@@ -106,7 +106,7 @@ def _by_estimate(finding: Finding, estimate: Estimate, drift: dict[str, float], 
     as_measured = _by_interval(low, high, finding.margin, fine)
 
     # What moved a control may have moved the case too, wholly or not at all. The interval covers both.
-    excuses = {key: ratio ** rule.sensitivity.get(key, 1) for key, ratio in drift.items()}
+    excuses = {key: ratio ** (1 if rule.floors else SENSITIVITY.get(key, 1)) for key, ratio in drift.items()}
     # A CAS loop can be slower between near cores than between far ones, and other work can help or hinder.
     either_way = [
         max(r, 1 / r) for key, r in drift.items() if key == LOAD or (key == "cache line" and max(r, 1 / r) > GAP)
@@ -142,7 +142,7 @@ def _estimate(base: Measurement, new: Measurement, rule: Rule) -> Estimate:
         pairs = [(partners[sample.process], sample.seconds) for sample in new.usable if sample.process in partners]
         if pairs:
             return paired(*zip(*pairs, strict=True))
-    return independent([sample.seconds for sample in base.usable], [sample.seconds for sample in new.usable])
+    return independent(*([sample.seconds for sample in side.usable] for side in (base, new)), floors=rule.floors)
 
 
 def _by_interval(low: float, high: float, margin: float, margin_for_same: float) -> Verdict:

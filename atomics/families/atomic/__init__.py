@@ -25,6 +25,7 @@ atomic = Family(
     layout=Choice("packed", "padded", optional=True),  # padded: each slot has two cache lines to itself
     indices=Choice("uniform", "skewed", "own", optional=True),  # own: thread t updates only slot t % slots
 )
+atomic.versions["strategy", "privatized"] = 2  # the code of `scatter_add`
 register(
     atomic,
     SUMMARY,
