@@ -1,5 +1,6 @@
 """Size a workload by time, then take verified rounds of it."""
 
+from dataclasses import replace
 from statistics import fmean, median, quantiles
 from typing import NamedTuple
 
@@ -21,6 +22,9 @@ TOO_FAST = "faster than any hardware: the compiler has probably removed the loop
 DIGITS = 5
 MOST_STORED_ROUNDS = 15
 BRIEFER, BRIEF_ROUNDS = 8, 4  # for a workload with a floor: than its target, and in each visit
+BRIEFER_IF_SMALL = 2
+VISIT_SECONDS = 0.004  # for the rounds of one of many visits, though it takes one at least
+AGREED = 0.003  # rounds on a GPU that lie so close need no more
 LONGEST_START_SECONDS = 0.2
 LONG_SECONDS = 0.01  # a timing that is its own warm-up; another process narrows its interval more than another round
 
@@ -43,6 +47,8 @@ def plan_visits(workload: Workload, profile: Profile) -> Visits:
     if workload.in_laps and workload.has_floor:
         workload.target_seconds /= BRIEFER
         return Visits(profile.laps, BRIEF_ROUNDS)
+    if workload.in_laps and workload.is_small:
+        workload.target_seconds /= BRIEFER_IF_SMALL
     times = profile.laps if workload.in_laps else 1
     return Visits(times, -(-profile.rounds // times))
 
@@ -81,33 +87,46 @@ def _working_time(workload: Workload, work: int) -> float:
 
 
 def measure(
-    case: Case, workload: Workload, rounds: int, work: int | None = None, process: int = 0, *, may_grow: bool = False
+    case: Case,
+    workload: Workload,
+    rounds: int,
+    work: int | None = None,
+    process: int = 0,
+    *,
+    may_grow: bool = False,
+    in_laps: bool = False,
 ) -> Measurement:
     """Raises WrongResult at the first wrong round, so no timing of a wrong result is ever returned.
 
     Rounds far shorter than planned are redone with more work: always if it was calibrated here, else if `may_grow`.
+    `in_laps` makes it a brief visit, which leaves out the machine code once the work is known.
     """
+    wants_code = not (in_laps and work)
     shortest = workload.target_seconds / (FAR_SHORTER if work else FAR_SHORTER / 2) * (may_grow or not work)
     work = min(work, workload.most_work) if work else calibrate(workload)
     while True:
-        found = _measured(case, workload, rounds, work, process)
+        found = _measured(case, workload, rounds, work, process, in_laps and workload.in_laps)
         if found.samples[0].seconds * work * workload.threads >= shortest or 2 * work > workload.most_work:
-            return found
+            return replace(found, code=workload.code() if wants_code else None)
         work = _climb(workload, 2 * work)
 
 
-def _measured(case: Case, workload: Workload, rounds: int, work: int, process: int) -> Measurement:
-    warm_up = _verified_time(workload, work)
-    is_long = isinstance(workload, DeviceWorkload) and warm_up >= LONG_SECONDS
-    affordable = int(CASE_SECONDS / warm_up)
-    rounds = 1 if is_long else min(rounds, max(LEAST_ROUNDS, affordable))
+def _measured(case: Case, workload: Workload, rounds: int, work: int, process: int, is_brief: bool) -> Measurement:
+    is_warm = is_brief and workload.is_small and workload.threads > 1  # by its threads' probe of their distance
+    warm_up = workload.target_seconds if is_warm else _verified_time(workload, work)
+    on_device = isinstance(workload, DeviceWorkload)
+    is_long = on_device and warm_up >= LONG_SECONDS
+    affordable = int((VISIT_SECONDS if is_brief else CASE_SECONDS) / warm_up)
+    rounds = 1 if is_long else min(rounds, max(1 if is_brief else LEAST_ROUNDS, affordable))
     timings = max(1, min(workload.timings_per_round, affordable // rounds))
 
     kept = [_Round(_rounded(warm_up / (work * workload.threads)), None, None)] * is_long
     dropped: list[_Round] = []
     spent, tried, running, overlapped = 0.0, work, 0.0, True
     while len(kept) < rounds and len(dropped) < rounds * TRIES_PER_ROUND:
-        if len(kept + dropped) >= rounds and spent > 2 * CASE_SECONDS:
+        if len(kept + dropped) >= rounds and spent > 2 * (VISIT_SECONDS if is_brief else CASE_SECONDS):
+            break
+        if on_device and kept[1:] and max(kept).seconds <= (1 + AGREED) * min(kept).seconds:
             break
         # Beside other work, threads hold their cores together only briefly. A shorter round can fit into that.
         if dropped[1:] and not overlapped and tried // 2 >= max(workload.least_work, work // MOST_SHRINKING):
@@ -124,7 +143,6 @@ def _measured(case: Case, workload: Workload, rounds: int, work: int, process: i
     return Measurement(
         case,
         samples=[Sample(process, [each.seconds for each in chosen], overlap, not kept, distance)],
-        code=workload.code(),
         verified=True,
         work=work,
         controls=list(workload.controls),

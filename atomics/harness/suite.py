@@ -83,26 +83,36 @@ class Suite:
         return self._used.setdefault(name, self.backends[name])
 
     def measure(self, item: pytest.Item, subject: Case | OwnKernel | Workload, *, once: bool) -> Measurement:
-        case = case_of(item)
-        rounds = 1 if once else PROFILES[self.profile].rounds
         try:
-            if isinstance(subject, Case):
-                subject = self.backend(str(subject.params["backend"])).prepare(subject)
-                if self.request.in_laps:
-                    self.visits, rounds = sampling.plan_visits(subject, PROFILES[self.profile])
-            elif isinstance(subject, OwnKernel):
-                if reason := self.backend(subject.backend).unavailable():
-                    raise Unsupported(reason)
-                subject = subject.prepare(self.backend(subject.backend))
-            with closing(subject), self._observed(case, subject):
-                asked = self.request
-                measurement = sampling.measure(
-                    case, subject, rounds, asked.work, asked.process, may_grow=asked.may_grow
-                )
+            self.measurements[case_of(item).id] = found = self._measure(case_of(item), subject, once)
         except Unsupported as reason:
             pytest.skip(str(reason))
-        self.measurements[case.id] = measurement
-        return measurement
+        return found
+
+    def visit(self, case: Case) -> None:
+        """Measure one of the suite's own cases without pytest, whose steps take longer than a visit does."""
+        try:
+            self.measurements[case.id] = found = self._measure(case, case, once=False)
+            self.controls.refresh(found.controls if self.request.controlled else ())
+        except Unsupported as reason:
+            self.measurements[case.id] = Measurement(case, "skipped", str(reason))
+        except Exception as error:
+            self.refusal = error if isinstance(error, UserError) else self.refusal
+            self.measurements[case.id] = Measurement(case, "failed", _one_line(error))
+
+    def _measure(self, case: Case, subject: Case | OwnKernel | Workload, once: bool) -> Measurement:
+        rounds, asked = 1 if once else PROFILES[self.profile].rounds, self.request
+        if isinstance(subject, Case):
+            subject = self.backend(str(subject.params["backend"])).prepare(subject)
+            if asked.in_laps:
+                self.visits, rounds = sampling.plan_visits(subject, PROFILES[self.profile])
+        elif isinstance(subject, OwnKernel):
+            if reason := self.backend(subject.backend).unavailable():
+                raise Unsupported(reason)
+            subject = subject.prepare(self.backend(subject.backend))
+        with closing(subject), self._observed(case, subject):
+            options = {"may_grow": asked.may_grow, "in_laps": asked.in_laps}
+            return sampling.measure(case, subject, rounds, asked.work, asked.process, **options)
 
     def record(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
         """Note how one phase of a bench ended. A failure in any phase voids its timing."""

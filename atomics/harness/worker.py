@@ -75,9 +75,13 @@ class Server:
             return True
         others = [_no_bench(item) for item in session.items if item not in benches]
         self._send(Plan([*map(_planned, benches), *others], *suite.facts()))
+        own = {case_id for case_id, item in items.items() if _only_measures(item)}
         while request := msgspec.json.decode(self._inbox.get(), type=Request | None):
             suite.request, suite.visits, used = request, 1, suite.backends_used
-            session.config.hook.pytest_runtest_protocol(item=items[request.case_id], nextitem=None)
+            if request.work and request.case_id in own:  # it has been through pytest once, in the first process
+                suite.visit(case_of(items[request.case_id]))
+            else:
+                session.config.hook.pytest_runtest_protocol(item=items[request.case_id], nextitem=None)
             refusal = str(suite.refusal) if suite.refusal else None
             controls, facts = (
                 suite.controls.so_far(request.process),
@@ -92,6 +96,12 @@ class Server:
     def _send(self, message: Plan | Reply) -> None:
         self._outbox.write(msgspec.json.encode(message) + b"\n")
         self._outbox.flush()
+
+
+def _only_measures(item: Any) -> bool:
+    """As the suite's own benches do. A user's may set things up around the call."""
+    arguments = item._fixtureinfo.argnames
+    return arguments == ("measure", "case") and Path(item.function.__code__.co_filename).parent == own_benches()
 
 
 def _planned(item: pytest.Item) -> Measurement:

@@ -42,6 +42,13 @@ def identity(number: int) -> str | None:
     return _ask(lambda nvml: str(nvml.nvmlDeviceGetUUID(_handle(nvml, number))))
 
 
+def is_shared(number: int) -> bool:
+    """Whether several processes may hold it at once."""
+    return bool(
+        _ask(lambda nvml: nvml.nvmlDeviceGetComputeMode(_handle(nvml, number)) == nvml.NVML_COMPUTEMODE_DEFAULT)
+    )
+
+
 def visible_count() -> int:
     present = _ask(lambda nvml: int(nvml.nvmlDeviceGetCount())) or 0
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")

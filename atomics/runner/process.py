@@ -88,10 +88,14 @@ class Worker:
         self._measured = True
         return self._ask(request, Reply, self._timeout)
 
+    def dismiss(self) -> None:
+        with suppress(BrokenPipeError):
+            self._output.write(b"null\n")
+
     def close(self) -> None:
         """Let it finish, so that the next one has the machine to itself."""
-        with suppress(BrokenPipeError, subprocess.TimeoutExpired):
-            self._output.write(b"null\n")
+        self.dismiss()
+        with suppress(subprocess.TimeoutExpired):
             self._process.wait(REPORT_SECONDS if self._tool else EXIT_SECONDS)
         if self._tool and self._measured:
             sys.stderr.write(self._printed())

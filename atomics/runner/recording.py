@@ -1,9 +1,11 @@
 """A run while it is being measured."""
 
+import os
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from types import TracebackType
@@ -11,7 +13,8 @@ from typing import Self
 
 from atomics.analysis.compare.placement import GAP
 from atomics.errors import UserError
-from atomics.machine import cpu, noise, software
+from atomics.kokkos.tool_variables import tool_setting
+from atomics.machine import cpu, gpu, noise, software
 from atomics.model import INTERRUPTED, Measurement, Params, Run, Sample
 from atomics.model.protocol import Request
 from atomics.runner.process import Setup, Worker, WorkerLost
@@ -117,6 +120,17 @@ class Recording:
         if worker and not worker.ended:
             worker.close()
 
+    def change_process(self) -> None:
+        """End this one while the next starts, as each takes a GPU's driver half a second."""
+        leaving, self._worker = self._worker, None
+        try:
+            if leaving and not leaving.ended and self._may_overlap:
+                leaving.dismiss()
+                self.start_process()
+        finally:
+            if leaving and not leaving.ended:
+                leaving.close()
+
     def as_run(self, settings: Params, *, partial: bool = False) -> Run:
         def finished(found: Measurement) -> Measurement:
             if found.status == "ok" and not found.samples:
@@ -134,6 +148,12 @@ class Recording:
             created=self._created,
             partial=partial,
         )
+
+    @cached_property
+    def _may_overlap(self) -> bool:
+        """A tool's report, or a user's bench, may need the last process to be gone."""
+        is_plain = not (self.setup.selection.files or tool_setting({**os.environ, **self.setup.variables}))
+        return is_plain and gpu.is_shared(self.setup.selection.device or 0)
 
     def _running_worker(self) -> Worker:
         if self._worker is None:
@@ -162,7 +182,12 @@ def _merged(known: Measurement, new: Measurement, turns: list[Sample]) -> Measur
     grew = known.work and new.work and new.work > known.work  # the earlier rounds were too short to count
     earlier = [] if grew else known.samples[: -1 if turns else None]
     turns[:] = new.samples if grew else turns + new.samples
-    return replace(new, samples=[*earlier, *([_one_sample(turns)] if turns else [])], warnings=warnings)
+    return replace(
+        new,
+        samples=[*earlier, *([_one_sample(turns)] if turns else [])],
+        warnings=warnings,
+        code=new.code or known.code,
+    )
 
 
 def _one_sample(turns: list[Sample]) -> Sample:

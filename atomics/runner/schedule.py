@@ -12,11 +12,11 @@ from atomics.runner.recording import Recording
 
 SPARE_PROCESSES = 3  # for the cases whose samples had to be thrown away
 # A case on the GPU's own clock is settled when a comparison with a like run would have an interval as narrow as this.
-LEAST_PROCESSES, SETTLED, SETTLED_IF_COSTLY = 3, 0.01, 0.04
-COSTLY_SECONDS = 0.01  # for one timing
+LEAST_PROCESSES, SETTLED = 3, 0.012
+COSTLY_SECONDS = 0.2  # it is also settled once a timing from each of its processes adds up to this
 USUAL_ALPHA = 0.05 / 250  # of a case in a comparison of two default runs
-CASE_SECONDS = 0.05  # in one process, after which a case is visited no more
-LEAST_VISITS = 4
+CASE_SECONDS = 0.04  # in one process, after which a case is visited no more
+LEAST_VISITS = 2
 
 # Called before each sample with the process's number, the share of the run that is done, and the case.
 Progress = Callable[[int, float, str], None]
@@ -45,7 +45,7 @@ def take_samples(recording: Recording, processes: int, progress: Progress, *, un
             costs[case_id] += (seconds := monotonic() - now) * bool(visited)  # the first one also starts the worker
             spent[case_id] += seconds * bool(visited[case_id])
             visited[case_id] += 1
-        recording.end_process()
+        (recording.change_process if process + 1 < processes else recording.end_process)()
         overhead = monotonic() - begun - sum(costs.values())
         settled |= {each for each in cases if until_settled and _is_settled(recording.measurements[each])}
 
@@ -68,6 +68,4 @@ def _is_settled(found: Measurement) -> bool:
         return False
     times = [sample.seconds for sample in found.samples]
     timing = found.seconds * (found.work or 1) * int(found.case.params.get("threads") or 1)
-    return independent(times, times).reach(USUAL_ALPHA) <= log(
-        1 + (SETTLED_IF_COSTLY if timing >= COSTLY_SECONDS else SETTLED)
-    )
+    return timing * len(times) >= COSTLY_SECONDS or independent(times, times).reach(USUAL_ALPHA) <= log(1 + SETTLED)

@@ -15,7 +15,7 @@ from atomics.toolchain.cache import cached
 from atomics.toolchain.logged import run_logged
 
 C_TYPES = {"int32": "int", "int64": "long long", "float32": "float", "float64": "double"}
-_JOB = struct.Struct("3Q4q2I")  # a ScatterJob
+_JOB = struct.Struct("3Q4q3I4x")  # a ScatterJob
 _MULTIPROCESSORS, _MAJOR, _MINOR, _MOST_SHARED, _ALLOW_SHARED = 16, 75, 76, 97, 8
 
 
@@ -61,8 +61,8 @@ class Launcher:
 
     def launch(self, stream: int, slots: int, *job: int) -> None:
         """`job` is the three addresses, the count and the three strides."""
-        blocks, shared, direct = plan_for(job[3], slots, self._size, *self._gpu)
-        driver, current, arguments = self._driver, c_void_p(), c_char_p(_JOB.pack(*job, slots, direct))
+        blocks, shared, direct, parts = plan_for(job[3], slots, self._size, *self._gpu)
+        driver, current, arguments = self._driver, c_void_p(), c_char_p(_JOB.pack(*job, slots, direct, parts))
         driver.cuCtxGetCurrent(byref(current))
         if is_foreign := current.value != self._context.value:  # another GPU's, or none yet in this thread
             driver.cuCtxPushCurrent_v2(self._context)

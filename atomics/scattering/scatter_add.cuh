@@ -18,7 +18,8 @@ struct ScatterJob {
   const T* values;
   long long count, out_stride, index_stride, value_stride;
   unsigned slots;
-  unsigned direct;  // the slots below this have a place of their own in each block's shared memory
+  unsigned direct;  // so many slots have a place of their own in each block's shared memory
+  unsigned parts;   // so many blocks read the same inputs, and each holds other slots
 };
 
 namespace detail {
@@ -44,8 +45,7 @@ __device__ Four<T> stream(const T* from, unsigned long long quad) {
 }
 
 template <class T, class Index, class Update>
-__device__ void for_each(const ScatterJob<T, Index>& job, unsigned threads, Update update) {
-  const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
+__device__ void for_each(const ScatterJob<T, Index>& job, unsigned thread, unsigned threads, Update update) {
   if (thread >= threads) return;
   const auto checked = [&](Index index, T value) {
     const Index slot = index < 0 ? index + Index(job.slots) : index;
@@ -87,7 +87,7 @@ __device__ void in_copies(const ScatterJob<T, Index>& job, unsigned threads, T* 
   for (unsigned cell = threadIdx.x; cell < job.slots << shift; cell += blockDim.x) cells[cell] = 0;
   __syncthreads();
   T* const mine = cells + (threadIdx.x & (copies - 1));
-  for_each(job, threads, [&](unsigned slot, T value) { add(mine + (slot << shift), value); });
+  for_each(job, blockIdx.x * blockDim.x + threadIdx.x, threads, [&](unsigned slot, T value) { add(mine + (slot << shift), value); });
   __syncthreads();
 
   // Down to one copy for each of up to 32 lanes, and then across those lanes.
@@ -115,9 +115,11 @@ __device__ void in_cache(const ScatterJob<T, Index>& job, unsigned threads, T* c
   for (unsigned cell = threadIdx.x; cell < job.direct + count; cell += blockDim.x) cells[cell] = 0;
   for (unsigned cell = threadIdx.x; cell < count; cell += blockDim.x) owners[cell] = -1;
   __syncthreads();
-  for_each(job, threads, [&](unsigned slot, T value) {
-    unsigned cell = slot;
-    if (slot >= job.direct) {
+  const unsigned part = blockIdx.x % job.parts, first = part * job.direct;
+  for_each(job, blockIdx.x / job.parts * blockDim.x + threadIdx.x, threads / job.parts, [&](unsigned slot, T value) {
+    unsigned cell = slot - first;
+    if (cell >= job.direct) {
+      if (slot < job.parts * job.direct || __umulhi(slot * 0x9E3779B1u, job.parts) != part) return;
       cell = __umulhi(slot * 0x85EBCA6Bu, count);
       int owner = ((volatile int*)owners)[cell];
       if (owner < 0) owner = atomicCAS(owners + cell, -1, int(slot));
@@ -128,7 +130,7 @@ __device__ void in_cache(const ScatterJob<T, Index>& job, unsigned threads, T* c
   });
   __syncthreads();
   for (unsigned cell = threadIdx.x; cell < job.direct + count; cell += blockDim.x) {
-    if (const T sum = cells[cell]) add_out<Subtracts>(job, cell < job.direct ? cell : owners[cell - job.direct], sum);
+    if (const T sum = cells[cell]) add_out<Subtracts>(job, cell < job.direct ? first + cell : owners[cell - job.direct], sum);
   }
 }
 
@@ -152,24 +154,27 @@ __global__ void __launch_bounds__(1024) scatter_kernel(const ScatterJob<T, Index
 }
 
 struct ScatterPlan {
-  unsigned blocks, shared_bytes, direct;
+  unsigned blocks, shared_bytes, direct, parts;
 };
 
 // `most_bytes` is the shared memory that one block may ask for. plan.py holds the same rule.
 inline ScatterPlan plan_scatter(long long count, long long slots, int size, int multiprocessors, int most_bytes) {
   const auto least = [](long long a, long long b) { return a < b ? a : b; };
-  const long long blocks = least((count + 4095) / 4096, 2 * multiprocessors), each = count / blocks;
-  const long long small = least(64 << 10, most_bytes / 2), large = least(192 << 10, most_bytes);
-  const unsigned alone = least(blocks, multiprocessors), whole = slots * size;
+  const long long blocks = least((count + 4095) / 4096, 2 * multiprocessors), alone = least(blocks, multiprocessors);
+  const long long each = count / blocks, share = count / alone;
+  const long long small = least(64 << 10, most_bytes / 2), large = least(192 << 10, most_bytes), cache = 12 << 10;
   if (slots <= each / 2 && slots * size <= small)
-    return {unsigned(blocks), unsigned(least(small, each * size)), unsigned(slots)};
-  if (slots <= each && slots * size <= large) return {alone, whole, unsigned(slots)};
-  if (large <= each * size && slots * size <= 12 * large)
-    return {alone, unsigned(large), unsigned(least(slots - 1, (large - (12 << 10)) / size))};
-  return {unsigned(blocks), unsigned(least(small, (512 + each / 16) * (size + 4))), 0};
+    return {unsigned(blocks), unsigned(least(small, each * size)), unsigned(slots), 1};
+  if (slots <= share && slots * size <= large) return {unsigned(alone), unsigned(slots * size), unsigned(slots), 1};
+  if (slots <= 5 * share && slots * size <= 12 * large) {
+    const unsigned parts = 4 * slots > large && alone > 1 ? 2 : 1;
+    const unsigned direct = least((slots - 1) / parts, (large - cache) / size);
+    return {unsigned(alone / parts * parts), unsigned(direct * size + cache), direct, parts};
+  }
+  return {unsigned(blocks), unsigned(least(small, (512 + each / 16) * (size + 4))), 0, 1};
 }
 
-// It fills in `job.direct`, and queues one kernel on the stream.
+// It fills in `job.direct` and `job.parts`, and queues one kernel on the stream.
 template <class T, class Index>
 cudaError_t scatter_add(ScatterJob<T, Index> job, cudaStream_t stream = 0) {
   static_assert(Index(-1) < 0 && sizeof(Index) >= 4 && sizeof(T) >= 4, "see the types at the top of this file");
@@ -183,6 +188,7 @@ cudaError_t scatter_add(ScatterJob<T, Index> job, cudaStream_t stream = 0) {
     return error;
   const ScatterPlan plan = plan_scatter(job.count, job.slots, sizeof(T), multiprocessors, most_bytes);
   job.direct = plan.direct;
+  job.parts = plan.parts;
   const auto kernel = plan.direct == job.slots ? scatter_kernel<true, T, Index> : scatter_kernel<false, T, Index>;
   if ((error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_bytes))) return error;
   void* arguments[] = {&job};
@@ -193,7 +199,7 @@ template <class T, class Index>
 cudaError_t scatter_add(T* out, unsigned long long slots, const Index* index, const T* values, long long count,
                         cudaStream_t stream = 0) {
   if (slots >> 31) return cudaErrorInvalidValue;
-  return scatter_add(ScatterJob<T, Index>{out, index, values, count, 1, 1, 1, unsigned(slots), 0}, stream);
+  return scatter_add(ScatterJob<T, Index>{out, index, values, count, 1, 1, 1, unsigned(slots), 0, 1}, stream);
 }
 
 #endif

@@ -24,6 +24,6 @@ int main(int argc, char**) {
   for (long long count, slots, size, processors, bytes;
        std::scanf("%lld %lld %lld %lld %lld", &count, &slots, &size, &processors, &bytes) == 5;) {
     const auto plan = atomics::plan_scatter(count, slots, size, processors, bytes);
-    std::printf("%u %u %u\n", plan.blocks, plan.shared_bytes, plan.direct);
+    std::printf("%u %u %u %u\n", plan.blocks, plan.shared_bytes, plan.direct, plan.parts);
   }
 }

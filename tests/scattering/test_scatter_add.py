@@ -57,7 +57,7 @@ def test_any_length_and_number_of_slots(place, dtype, index_type):
 def test_each_use_of_shared_memory(dtype):
     import cupy
 
-    for slots in (1000, 20_000, 100_000, 1 << 20):
+    for slots in (1000, 20_000, 40_001, 60_001, 200_000, 1 << 20):
         assert agrees(cupy.array, *inputs(14_000_003, slots, dtype, "int32")), slots
 
 

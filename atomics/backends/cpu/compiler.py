@@ -55,6 +55,7 @@ def link_kernel(function: Any) -> Kernel:
         return _load(Path(folder))
 
 
+@cache
 def libc_address(name: str) -> int:
     return ctypes.cast(getattr(ctypes.CDLL(None), name), ctypes.c_void_p).value or 0
 

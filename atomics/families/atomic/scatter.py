@@ -219,7 +219,12 @@ def _expected(job: Scatter, operations: int) -> Array:
         _FOLDS[job.op].at(totals, indices[:rest], values[:rest])
         return totals
     if laps:
-        np.add.at(totals, indices, values)
-        totals *= np.array(laps).astype(job.dtype)  # narrow integers wrap, as the slots do
+        totals += _lap_sums(job) * np.array(laps).astype(job.dtype)  # narrow integers wrap, as the slots do
     np.add.at(totals, indices[:rest], values[:rest])
     return totals if SIGNS[job.op] > 0 else -totals
+
+
+@_kept
+def _lap_sums(job: Scatter) -> Array:
+    np.add.at(totals := np.zeros(job.slots, job.dtype), job.index_stream(), job.value_stream())
+    return totals
