@@ -37,7 +37,6 @@ class Workload(ABC):
     in_laps = False
     # Noise only ever adds to its time, and a round an eighth as long measures the same. It gets many such rounds.
     has_floor = False
-    is_small = False  # its data fit any cache, so a round half as long measures the same
     calls_tool = False  # it reports its own kernels to a Kokkos tool
 
     @classmethod

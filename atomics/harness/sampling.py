@@ -22,8 +22,7 @@ TOO_FAST = "faster than any hardware: the compiler has probably removed the loop
 DIGITS = 5
 MOST_STORED_ROUNDS = 15
 BRIEFER, BRIEF_ROUNDS = 8, 4  # for a workload with a floor: than its target, and in each visit
-BRIEFER_IF_SMALL = 2
-VISIT_SECONDS = 0.004  # for the rounds of one of many visits, though it takes one at least
+VISIT_SECONDS = 0.006  # for the rounds of one of many visits, though it takes one at least
 AGREED = 0.003  # rounds on a GPU that lie so close need no more
 LONGEST_START_SECONDS = 0.2
 LONG_SECONDS = 0.01  # a timing that is its own warm-up; another process narrows its interval more than another round
@@ -43,12 +42,13 @@ class Visits(NamedTuple):
 
 
 def plan_visits(workload: Workload, profile: Profile) -> Visits:
-    """Noise lasts longer than a few rounds, so rounds that lie apart in time say more. Shortens those with a floor."""
+    """Noise lasts longer than a few rounds, so rounds that lie apart in time say more. Shortens those with a floor.
+
+    Contended rounds stay long: in their first half millisecond they can be a third cheaper.
+    """
     if workload.in_laps and workload.has_floor:
         workload.target_seconds /= BRIEFER
         return Visits(profile.laps, BRIEF_ROUNDS)
-    if workload.in_laps and workload.is_small:
-        workload.target_seconds /= BRIEFER_IF_SMALL
     times = profile.laps if workload.in_laps else 1
     return Visits(times, -(-profile.rounds // times))
 
@@ -112,8 +112,7 @@ def measure(
 
 
 def _measured(case: Case, workload: Workload, rounds: int, work: int, process: int, is_brief: bool) -> Measurement:
-    is_warm = is_brief and workload.is_small and workload.threads > 1  # by its threads' probe of their distance
-    warm_up = workload.target_seconds if is_warm else _verified_time(workload, work)
+    warm_up = _verified_time(workload, work)
     on_device = isinstance(workload, DeviceWorkload)
     is_long = on_device and warm_up >= LONG_SECONDS
     affordable = int((VISIT_SECONDS if is_brief else CASE_SECONDS) / warm_up)

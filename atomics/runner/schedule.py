@@ -15,7 +15,7 @@ SPARE_PROCESSES = 3  # for the cases whose samples had to be thrown away
 LEAST_PROCESSES, SETTLED = 3, 0.012
 COSTLY_SECONDS = 0.2  # it is also settled once a timing from each of its processes adds up to this
 USUAL_ALPHA = 0.05 / 250  # of a case in a comparison of two default runs
-CASE_SECONDS = 0.04  # in one process, after which a case is visited no more
+CASE_SECONDS = 0.045  # in one process, after which a case is visited no more
 LEAST_VISITS = 2
 
 # Called before each sample with the process's number, the share of the run that is done, and the case.
