@@ -6,12 +6,16 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from math import inf
 
+from atomics.codegen.calls import callees
+from atomics.codegen.names import demangled, stable, template
 from atomics.codegen.normalise import LABEL, normalise
-from atomics.model import Code, Measurement
+from atomics.model import KOKKOS_CONFIGURATION, Code, Measurement
 from atomics.store.foreign import ROUTINE_COUNTER
 
 FACTS_NAMED = 3  # beside each case; the comparison lists them all once
 LONGEST_VALUE = 24
+LISTS = ("configuration", " options", "kokkos flags")  # how the names end of the facts that are lists of words
+CALLS_NAMED = 2
 CONTEXT_LINES = 3
 NOTABLE_COUNTER = 1.5
 OTHER_TIMES = {"batch/time/gpu/mean": "the batch time, in seconds,", "cpu_seconds": "the CPU time, in seconds,"}
@@ -24,6 +28,25 @@ class Difference:
     key: str
     base: str | None
     new: str | None
+
+    @property
+    def words(self) -> tuple[list[str], list[str]] | None:
+        """Those that came and those that went, if the fact is a list that both runs hold."""
+        if not (self.key.endswith(LISTS) and self.base is not None and self.new is not None):
+            return None
+        base, new = self.base.split(), self.new.split()
+        came, went = [word for word in new if word not in base], [word for word in base if word not in new]
+        return (came, went) if came or went else None
+
+    def __str__(self) -> str:
+        if not (words := self.words):
+            is_long = self.key.endswith(LISTS) and None in (self.base, self.new)
+            change = f"{self.base or 'absent'} -> {self.new or 'absent'}"
+            return f"{self.key}: {'recorded in one run only' if is_long else change}"
+        verbs = ("turned on", "turned off") if self.key == KOKKOS_CONFIGURATION else ("added", "removed")
+        return f"{self.key}: " + "; ".join(
+            f"{verb} {', '.join(own)}" for verb, own in zip(verbs, words, strict=True) if own
+        )
 
 
 def differences(base: dict[str, str], new: dict[str, str]) -> list[Difference]:
@@ -71,8 +94,20 @@ def code_evidence(base: Measurement, new: Measurement, environment: Sequence[Dif
     hidden = before.mechanism == "unknown", after.mechanism == "unknown"
     unknown = [f"the mechanism is unknown in {_sides(*hidden)}"] if any(hidden) else []
     if before.listing != after.listing and instructions(before) != instructions(after):
-        return ["other instructions changed", *unknown]
+        calls = [f"it now calls {name}" for name in new_calls(before, after)[:CALLS_NAMED]]
+        return [*calls, "other instructions changed", *unknown]
     return [*(unknown or ["the machine code is the same"]), _facts(environment)]
+
+
+@lru_cache(maxsize=1024)
+def new_calls(base: Code, new: Code) -> list[str]:
+    """The functions that only the new code calls, by their names without arguments."""
+    symbols = [callees(code.listing.splitlines()) for code in (base, new)]
+    if not set(symbols[1]) - set(symbols[0]):
+        return []
+    names = demangled([*symbols[0], *symbols[1]])
+    before, after = ({template(stable(names.get(each, each))): None for each in side} for side in symbols)
+    return [name for name in after if name not in before]
 
 
 def instructions(code: Code) -> tuple[str, ...]:

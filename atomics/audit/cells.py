@@ -32,8 +32,10 @@ class Cell:
     memory: str = "global"
     order: str = "relaxed"
     scope: str = "device"
+    unsafe: bool = False  # compiled with UNSAFE_FLAG
 
 
+UNSAFE_FLAG = "-munsafe-fp-atomics"
 SYMBOLS = {"add": "+=", "sub": "-=", "inc": "++", "dec": "--", "and": "&=", "or": "|=", "xor": "^="}
 SWAPS = ("exchange", "compare_exchange")
 UNARY = ("inc", "dec")

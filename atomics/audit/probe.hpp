@@ -1,21 +1,26 @@
 // The start of every probe. A library's prelude follows, then one function a line.
 
-#ifdef __CUDACC__
+#if defined(__CUDACC__) || defined(__HIP__)
 #define PROBE_INLINE __host__ __device__ inline
 #else
 #define PROBE_INLINE inline
 #endif
 
 #ifdef PROBE_GPU
-extern __shared__ __align__(16) char probe_shared[];
+#ifdef __HIP__
+#define PROBE_THREAD __builtin_amdgcn_workitem_id_x()  // threadIdx is a call into a library
+#else
+#define PROBE_THREAD threadIdx.x
+#endif
+extern __shared__ __attribute__((aligned(16))) char probe_shared[];
 // Each thread has its own address and operands, or the compiler would merge a warp's atomics into one.
-#define PROBE_global(T) target + threadIdx.x
-#define PROBE_shared(T) reinterpret_cast<T*>(probe_shared) + threadIdx.x
+#define PROBE_global(T) target + PROBE_THREAD
+#define PROBE_shared(T) reinterpret_cast<T*>(probe_shared) + PROBE_THREAD
 #define PROBE(name, memory, ...)                                                             \
   extern "C" __global__ void name(name##_t* target, const name##_t* in, name##_t* results) { \
     using T = name##_t;                                                                      \
-    T *p = PROBE_##memory(T), *out = results + threadIdx.x;                                  \
-    T v = in[2 * threadIdx.x], expected = in[2 * threadIdx.x + 1];                           \
+    T *p = PROBE_##memory(T), *out = results + PROBE_THREAD;                                 \
+    T v = in[2 * PROBE_THREAD], expected = in[2 * PROBE_THREAD + 1];                         \
     __VA_ARGS__;                                                                             \
   }
 #else

@@ -87,7 +87,11 @@ class Probe:
     def _compile(self, statements: Iterable[tuple[Cell, str]]) -> str | None:
         """The compiler's complaints, or None if it succeeded."""
         lines = ["#define PROBE_GPU"] if self.toolchain.gpu else []
-        lines += [self.prelude.replace("@PROBE@", Path(__file__).with_name("probe.hpp").read_text())]
+        lines += [
+            re.sub(
+                "@(PROBE|TYPES)@", lambda m: Path(__file__).with_name(f"{m[1].lower()}.hpp").read_text(), self.prelude
+            )
+        ]
         lines += [f'#line 1 "{_CELLS_FILE}"']
         for number, (cell, statement) in enumerate(statements):
             name, ctype = f"probe_{number}", cell.ctype.alias or cell.ctype.name
@@ -109,7 +113,9 @@ class Probe:
         if not (self.folder / "probe.out").is_file():
             raise UserError(f"--compiler {self.toolchain.program[0]}: it wrote no output; full log: {self._log}")
         functions = self.toolchain.functions(self.folder / "probe.out")
-        if not self.toolchain.gpu:
+        if self.toolchain.gpu:
+            self.result.isa = str(self.toolchain.target.isa)
+        else:
             self.result.isa = next((isa for isa in ("x86_64", "aarch64") if f"probe_isa_{isa}" in functions), "other")
         for number, cell in enumerate(cells):
             self.result.listings[cell] = _listing(functions, f"probe_{number}")
@@ -117,6 +123,8 @@ class Probe:
 
 def _blamed(output: str, cells: list[Cell]) -> dict[Cell, str]:
     """The cells that a diagnostic names, each with its error. GCC names the cell before the error, others after."""
+    if output.count("requires .target") >= len(cells):  # ptxas names no cell, but has refused as many instructions
+        return dict.fromkeys(cells, first_error(output))
     blamed: dict[Cell, str] = {}
     waiting: list[Cell] = []
     error = ""

@@ -1,17 +1,22 @@
 """A compiler, set up to turn a probe into machine code for one target."""
 
+import platform
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from atomics.audit.cells import UNSAFE_FLAG
 from atomics.codegen.listing import Functions, split_functions
+from atomics.codegen.llvm import find_llvm_tool
 from atomics.codegen.nvidia import find_tool
 from atomics.errors import UserError
 from atomics.model.targets import HOST, Target
 from atomics.toolchain.logged import run_logged, version_in
 
-DEFAULT_GPU = "sm_90"
+DEFAULT_GPU, DEFAULT_AMD_GPU = "sm_90", "gfx90a"
+_DEVICE_FLAG = re.compile("--(cuda-gpu-arch|offload-arch|amdgpu-target)=")
 
 
 @dataclass(frozen=True)
@@ -35,9 +40,9 @@ class Request:
 class Toolchain:
     """A compiler with its flags, for one architecture."""
 
-    arch: str  # "host", or a CUDA architecture
+    arch: str  # "host", or an architecture
     program: tuple[str, ...]
-    flags: tuple[str, ...]  # they make it write a cubin for a GPU, and assembly for the host
+    flags: tuple[str, ...]  # they make it write a cubin for CUDA, and otherwise assembly
     variables: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -58,6 +63,10 @@ class Toolchain:
     def functions(self, output: Path) -> Functions:
         if not self.gpu:
             return split_functions(output.read_text(errors="replace"))
+        if self.target.platform == "hip":  # a semicolon starts a comment, and YAML follows the code
+            return split_functions(
+                re.sub(";.*", "", output.read_text(errors="replace").partition(".amdgpu_metadata")[0])
+            )
         # A toolkit's own disassembler reads the old architectures that a newer one has dropped.
         beside = shutil.which("nvdisasm", path=Path(self.program[0]).resolve().parent)
         command: list[str | Path] = [beside or find_tool("nvdisasm") or "nvdisasm", "-c", output]
@@ -81,8 +90,11 @@ def from_headers(arch: str, flags: Sequence[str], request: Request, *, cuda_head
     """For a library that names no compiler. With `cuda_headers`, its host code needs nvcc too."""
     flags = ["-O3", "-DNDEBUG", *flags, *request.arguments]
     chosen = request.compiler if request.compiler and is_nvcc(request.compiler) else None
-    if arch == HOST and not chosen and not cuda_headers:
-        return with_compiler(arch, request.compiler or "c++", flags)
+    if Target(arch).platform == "hip":
+        return with_hip(arch, request.compiler, flags)
+    if not Target(arch).on_device and not chosen and not cuda_headers:
+        default = "c++" if arch in (HOST, platform.machine()) else f"{arch}-linux-gnu-g++"
+        return with_compiler(arch, request.compiler or default, flags)
     nvcc = chosen or find_nvcc()
     if nvcc is None:
         raise UserError(f"--arch {arch}: nvcc was not found; put it on the PATH, or name it with --compiler")
@@ -91,19 +103,41 @@ def from_headers(arch: str, flags: Sequence[str], request: Request, *, cuda_head
 
 def with_compiler(arch: str, compiler: str, flags: Sequence[str], variables: dict[str, str] | None = None) -> Toolchain:
     """GCC, Clang and those that take the same flags."""
-    if arch == HOST:
-        mode = ["-S", *(["--cuda-host-only"] if any("cuda-gpu-arch" in flag for flag in flags) else [])]
+    if Target(arch).platform == "hip":
+        return with_hip(arch, compiler, flags)
+    if not Target(arch).on_device:
+        mode = ["-S", *(["--cuda-host-only"] if any(_DEVICE_FLAG.match(flag) for flag in flags) else [])]
+        mode += [f"--target={arch}-linux-gnu"] if arch != HOST and "clang" in Path(compiler).name else []
     else:
         flags = [flag for flag in flags if not flag.startswith("--cuda-gpu-arch")]
         mode = ["-c", "--cuda-device-only", f"--cuda-gpu-arch={arch}"]
     # Link-time optimisation would leave no machine code to read.
-    return Toolchain(arch, (_located(compiler),), (*flags, "-w", "-g0", "-fno-lto", *mode), variables or {})
+    return Toolchain(
+        arch, (_located(compiler),), (*flags, "-w", "-g0", "-fno-lto", *_all_errors(compiler), *mode), variables or {}
+    )
+
+
+def with_hip(arch: str, compiler: str | None, flags: Sequence[str]) -> Toolchain:
+    """hipcc, or Clang alone. Atomics need none of the device libraries, so any release of Clang will do."""
+    if not (compiler := compiler or find_llvm_tool("clang++")):
+        raise UserError(f"--arch {arch}: Clang was not found; install ROCm, or Debian's hipcc, or give --compiler")
+    # Each cell is compiled with and without the one, and the other would leave no machine code to read.
+    flags = [flag for flag in flags if flag not in (UNSAFE_FLAG, "-fgpu-rdc") and not _DEVICE_FLAG.match(flag)]
+    mode = "-x", "hip", "-S", "--cuda-device-only", f"--offload-arch={arch}", "-nogpulib"
+    return Toolchain(
+        arch, (_located(compiler),), (*flags, "-w", "-g0", *_all_errors(compiler), *mode), {"HIP_PLATFORM": "amd"}
+    )
+
+
+def _all_errors(compiler: str) -> list[str]:
+    """Clang stops after twenty, and each compilation would then rule out only so many cells."""
+    return ["-ferror-limit=0"] if re.search("clang|hipcc|icpx", Path(compiler).name) else []
 
 
 def with_nvcc(
     arch: str, nvcc: str, flags: Sequence[str], host_compiler: str | None, variables: dict[str, str] | None = None
 ) -> Toolchain:
-    if arch == HOST:
+    if not Target(arch).on_device:
         mode = ["-c", "-Xcompiler=-S,-g0,-fno-lto"]
     else:
         flags = [flag for flag in flags if not flag.startswith("-arch=")]

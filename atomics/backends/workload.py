@@ -95,6 +95,10 @@ class Backend(ABC):
     def all_threads(self, params: Params) -> int:
         """How many threads fill the hardware."""
 
+    def point(self, params: Params) -> Params | None:
+        """What a point of a sweep is on this backend; None if it is not to be listed."""
+        return params | self.fixed
+
     def hardware(self) -> dict[str, str]:
         return {}
 

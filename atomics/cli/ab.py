@@ -35,6 +35,7 @@ BudgetOption = Annotated[
     float, typer.Option("--budget", min=0, metavar="SECONDS", help="Measure undecided cases further until then.")
 ]
 ApartOption = Annotated[bool, typer.Option("--apart", help="One process at a time, for a GPU in exclusive mode.")]
+NoAuditOption = Annotated[bool, typer.Option("--no-audit", help="Only time two Kokkos builds.")]
 SaveOption = Annotated[str | None, typer.Option("--save", metavar="LABEL", help="Save as LABEL-a and LABEL-b.")]
 
 
@@ -67,12 +68,14 @@ def command(
     format: FormatOption = Format.table,
     a_command: Program = None,
     b_command: Program = None,
+    no_audit: NoAuditOption = False,
 ) -> int:
     """Measure two sides in turns, then judge B against A. The exit codes are those of `compare`.
 
     The sides are the benches under two installations, or your own program in two builds or environments.
     """
     from atomics.analysis.compare import CANNOT_VOUCH, compare
+    from atomics.cli import two_kokkos
     from atomics.report.formats.junit import write_junit
     from atomics.runner.turns import FIRST_PAIRS, in_turns
     from atomics.store.saving import Destination
@@ -92,6 +95,16 @@ def command(
         raise UserError("--a-kokkos and --b-kokkos: give both, or one and --kokkos")
     programs = _commands(a, b, a_command, b_command) if (a_command, b_command) != (None, None) else None
 
+    prefixes = [str(side.selection.kokkos) for side in (a, b)] if a.selection.kokkos != b.selection.kokkos else []
+    if not two_kokkos.can_be_timed(prefixes):
+        comparison = two_kokkos.compare_audits(prefixes)
+        comparison.notes.insert(0, "nothing was timed: that takes installations, and a side is a build folder")
+        for destination, run in zip(destinations, (comparison.base, comparison.new), strict=False):
+            keep(destination, run).report()
+        return conclude(comparison, format, everything=everything, diff=diff, junit=junit)
+
+    audits, notes = two_kokkos.try_audits(prefixes) if prefixes and not no_audit else (None, [])
+    notes += [f"Kokkos A is {prefixes[0]}, and B is {prefixes[1]}"] if prefixes else []
     interrupt_on_termination()
     sides = commands_in_turns(*programs) if programs else in_turns(a, b, varied, apart=apart)
     with sides as turns, showing_progress(None) as progress:
@@ -102,6 +115,7 @@ def command(
     timed = [pair for pair in zip(destinations, runs, strict=False) if any(m.samples for m in pair[1].measurements)]
     saved = [keep(*pair) for pair in timed]
     comparison = compare(*runs, margins, fail_on_inconclusive=strict)
+    comparison = replace(comparison, audit=audits, notes=[*notes, *comparison.notes])
     if a == b and (not programs or programs[0] == programs[1]):
         comparison.notes.insert(0, "warning: no flag tells the sides apart, so this measures only the noise")
     status = conclude(comparison, format, everything=everything, diff=diff, junit=None)

@@ -13,8 +13,10 @@ from atomics.cli.run import OutOption, SaveOption
 from atomics.errors import UserError
 from atomics.model.targets import HOST, Target
 
-ARCH_HELP = "host, or a CUDA architecture such as sm_90. Repeatable. Default: the one the library was built for."
-COMPILER_HELP = "An nvcc, or a host compiler such as aarch64-linux-gnu-g++."
+ARCH_HELP = (
+    "host, x86_64, aarch64, or a GPU such as sm_90 or gfx90a. Repeatable. Default: the one the library was built for."
+)
+COMPILER_HELP = "An nvcc, a hipcc, or a host compiler such as clang++."
 
 
 def command(
@@ -42,11 +44,11 @@ def command(
     chosen = [adapter for adapter in adapters() if libraries.get(adapter.flag)]
     if len(chosen) != 1:
         raise UserError(f"choose one of {', '.join(' '.join(adapter.usage) for adapter in adapters())}")
-    if headers and chosen[0].metavar:
+    if headers and not chosen[0].takes_headers:
         raise UserError(f"{headers}: unexpected argument; each further folder needs its own --include")
     for target in arch or []:
-        if target != HOST and Target(target).platform != "cuda":
-            raise UserError(f"--arch {target}: give host, or a CUDA architecture such as sm_90")
+        if target != HOST and (not Target(target).isa or target.startswith("aarch64+")):
+            raise UserError(f"--arch {target}: give host, x86_64, aarch64, or a GPU such as sm_90 or gfx90a")
     for folder in include or []:
         if not folder.is_dir():
             raise UserError(f"--include {folder}: no such folder")

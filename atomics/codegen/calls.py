@@ -1,6 +1,7 @@
 """What is known of a function by its name alone."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 _ORDERS = {"relax": "relaxed", "acq": "acquire", "rel": "release", "acq_rel": "acq_rel", "sync": "seq_cst"}
@@ -29,6 +30,7 @@ _NEVER_RETURN = re.compile(
     r"abort|_?exit|__assert_fail|__assertfail|__stack_chk_fail|_Unwind_Resume|__cxa_(re)?throw|__clang_call_terminate"
     r"|_ZSt9terminatev|_ZSt\d+__throw_\w+|_ZN6Kokkos\w*\d(host_)?abortE\w+"
 )
+_CALL = re.compile(r"(?:callq?|jmpq?|bl?) \*?([A-Za-z_][\w.$@]*)(?:\(%rip\))?")
 _KOKKOS_LOCK = re.compile(r"_ZN6Kokkos4Impl\d+(un)?lock_address_host_spaceEPv")  # Kokkos 3 compiles its table apart
 
 
@@ -52,6 +54,17 @@ def helper(callee: str) -> Helper | None:
         bits = 8 * int(found[2]) * (2 if found[1] == "cmplx" else 1) if found[2] else None
         return Helper("library", _SYNONYMS.get(found[3], found[3]), bits, found[1] in ("float", "cmplx"))
     return Helper("lock") if _KOKKOS_LOCK.fullmatch(name) else None
+
+
+def callees(lines: Iterable[str]) -> list[str]:
+    """The functions that a host's listing calls or jumps to by name, each once."""
+    return list(dict.fromkeys(_plain(found[1]) for line in lines if (found := _CALL.fullmatch(line))))
+
+
+def library_calls(lines: Iterable[str]) -> list[str]:
+    """Each with the library that it is in."""
+    names = [name for name in callees(lines) if (known := helper(name)) and known.form == "library"]
+    return [f"{name} in {'the OpenMP runtime' if _OPENMP.fullmatch(name) else 'libatomic'}" for name in names]
 
 
 def never_returns(callee: str) -> bool:

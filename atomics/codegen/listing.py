@@ -22,15 +22,18 @@ def split_functions(text: str) -> Functions:
     return {name: body for name, lines in functions.items() if (body := _without_padding(lines))}
 
 
-def with_callees(functions: Functions, name: str) -> list[str]:
-    """A function, followed by each function that it can reach under that one's own label."""
-    reached, lines = [name], []
+def with_callees(functions: Functions, name: str, depth: int | None = None) -> list[str]:
+    """A function, followed by each function that it can reach, in so many calls at most, under that one's own label."""
+    reached, depths, lines = [name], {name: 0}, []
     for current in reached:
         body = functions[current]
         lines += body if current == name else [f"{current}:", *body]
-        for line in body:
-            operands = line.partition(" ")[2]
-            reached += [s for s in dict.fromkeys(_SYMBOL.findall(operands)) if s in functions and s not in reached]
+        for symbol in (
+            each for line in body if depths[current] != depth for each in _SYMBOL.findall(line.partition(" ")[2])
+        ):
+            if symbol in functions and symbol not in depths:
+                reached.append(symbol)
+                depths[symbol] = depths[current] + 1
     return lines
 
 

@@ -1,21 +1,26 @@
 """What this machine can measure, and how well."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from atomics.backends import open_backends
+from atomics.backends.kokkos import UNTIMED
 from atomics.codegen.llvm import find_llvm_tool
 from atomics.codegen.nvidia import find_tool
 from atomics.errors import Unsupported
+from atomics.kokkos.installation import find_kokkos
 from atomics.machine import cpu, noise, software
-from atomics.model import Check
+from atomics.model import KOKKOS_CONFIGURATION, Check
 from atomics.runner.program import Command
 from atomics.studies import all_studies
 from atomics.trace.collecting import collecting
 from atomics.trace.perf import Rings
 from atomics.trace.sampling import PERIOD
 
+DEBUGGING = ("DEBUG", "DEBUG_BOUNDS_CHECK")
 
-def checkup(device: int | None) -> Iterator[Check]:
+
+def checkup(device: int | None, kokkos: str | None = None) -> Iterator[Check]:
     backends = open_backends(device)
     yield Check("cpu", "ok", f"{cpu.hardware()['cpu']}, {len(cpu.allowed_cores())} cores allowed")
     yield Check("software", "ok", _listed(software.environment() | backends["cpu"].environment()))
@@ -23,6 +28,7 @@ def checkup(device: int | None) -> Iterator[Check]:
         yield Check("cuda", "missing", "the CUDA cases are skipped", obstacle)
     else:
         yield Check("cuda", "ok", _listed(backends["cuda"].hardware() | backends["cuda"].environment()))
+    yield from _kokkos(Path(kokkos)) if kokkos is not None else ()
     yield from (check for study in all_studies() for check in study.checks(backends))
     if nvdisasm := find_tool("nvdisasm"):
         yield Check("nvdisasm", "ok", nvdisasm)
@@ -35,6 +41,27 @@ def checkup(device: int | None) -> Iterator[Check]:
     yield from _tracing()
     for hazard in noise.hazards():
         yield Check("timings", "noisy", *hazard)
+
+
+def _kokkos(prefix: Path) -> Iterator[Check]:
+    found = find_kokkos(prefix)
+    facts = found.environment
+    yield Check(
+        "kokkos", "ok", ", ".join(filter(None, (found.version, *found.spaces, found.gpu, facts["kokkos compiler"])))
+    )
+    options = facts.get(KOKKOS_CONFIGURATION, "").split()
+    yield Check("kokkos configuration", "ok", " ".join(options) or "unknown")
+    for space in (space for space in UNTIMED if space.upper() in options):
+        yield Check("kokkos", "missing", UNTIMED[space])
+    for option in (option for option in options if option in DEBUGGING):
+        yield Check(
+            "kokkos",
+            "noisy",
+            f"{option} is on, which slows what is timed",
+            f"configure with -DKokkos_ENABLE_{option}=OFF",
+        )
+    for study in (study for study in all_studies() if {*study.options} & {*options}):
+        yield Check("kokkos", "ok", f"{', '.join(study.options)} is on; see `atomics study {study.name}`")
 
 
 def _tracing() -> Iterator[Check]:

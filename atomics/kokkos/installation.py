@@ -13,13 +13,15 @@ from pathlib import Path
 import msgspec
 
 from atomics.errors import UserError
+from atomics.kokkos.configuration import HEADER, facts_of, gpu_of, version_of
 from atomics.toolchain.cache import cached
+from atomics.toolchain.headers import macros, source_of
 from atomics.toolchain.logged import run_logged, version_in
 
 _FINDER = Path(__file__).with_name("finder")
 _CONFIG_FOLDERS = ("", "lib*/cmake/Kokkos*/", "lib/*/cmake/Kokkos*/", "cmake/Kokkos*/", "share/cmake/Kokkos*/")
 _VARIABLES = ("PATH", "CXX", "CXXFLAGS", "LDFLAGS", "CUDA_ROOT", "CUDAToolkit_ROOT", "NVCC_WRAPPER_DEFAULT_COMPILER")
-_SPACES = ("Serial", "OpenMP", "Cuda")
+_SPACES = ("Serial", "OpenMP", "Threads", "Cuda")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Installation:
     variables: dict[str, str]  # for the compiler's environment
     cuda_architecture: int | None
     configuration: dict[str, str]
+    gpu: str | None = None  # such as sm_90 or gfx90a
 
     @cached_property
     def compiler_version(self) -> str:
@@ -64,13 +67,19 @@ class Installation:
         return [self.compile_command[0], *_stamps([Path(path) for path in found if path])]
 
 
+def is_only_configured(folder: Path) -> bool:
+    """A build folder, and no installation."""
+    return bool(source_of(folder, "Kokkos")) and (folder / HEADER).is_file()
+
+
 @cache
 def find_kokkos(prefix: Path) -> Installation:
     if not prefix.is_dir():
         raise UserError(f"--kokkos {prefix}: no such folder; give the CMAKE_INSTALL_PREFIX of a Kokkos")
     root = prefix.resolve()
     configs = sorted(path for folder in _CONFIG_FOLDERS for path in root.glob(f"{folder}Kokkos*.cmake"))
-    key = [str(root), *_stamps([*configs, Path(__file__), *_FINDER.iterdir()])]
+    configs += [*root.glob(f"include/{HEADER}"), *root.glob(f"include/*/{HEADER}")]
+    key = [str(root), *_stamps([*configs, *Path(__file__).parent.glob("*.py"), *_FINDER.iterdir()])]
     key += [os.environ.get(name, "") for name in _VARIABLES]
 
     def describe(folder: Path) -> None:
@@ -100,19 +109,28 @@ def _describe(prefix: Path, folder: Path) -> Installation:
         compiler = facts["CMAKE_CXX_COMPILER"]
         if compiler != theirs and kind not in ("", facts["CMAKE_CXX_COMPILER_ID"]):
             raise UserError(f"its compiler {theirs} does not run; set CXX to a {kind} one; full log: {_log(folder)}")
-    architecture = re.search(r"(?:-arch|--cuda-gpu-arch)=sm_(\d+)", " ".join(flags))
-    devices = facts["Kokkos_DEVICES"].upper().split(";")
+    config = macros(next((each / HEADER for each in _kokkos_headers(flags) if (each / HEADER).exists()), None))
+    flagged = re.search(r"(?:-arch|--cuda-gpu-arch)=(sm_\d+)", " ".join(flags))
+    gpu = flagged[1] if flagged else gpu_of(config)
+    if (
+        kind == "NVIDIA" and not flagged
+    ):  # built with CUDA as a language of CMake's, whose flags a C++ target never sees
+        flags += ["-extended-lambda", *([f"-arch={gpu}"] if gpu else [])]
+        flags += ["-rdc=true"] * ("KOKKOS_ENABLE_CUDA_RELOCATABLE_DEVICE_CODE" in config)
+    devices = facts["Kokkos_DEVICES"].upper().replace("PTHREAD", "THREADS").split(";")
+    lists = {
+        f"kokkos {name.lower()}": " ".join(sorted(facts[f"Kokkos_{name}"].split(";"))) or "none"
+        for name in ("DEVICES", "ARCH", "OPTIONS")
+    }
     return Installation(
-        version=_version(flags, facts),
+        version=version_of(config) or facts["Kokkos_VERSION"] or "unknown",  # inside Trilinos it tells CMake none
         spaces=tuple(space for space in _SPACES if space.upper() in devices),
         compile_command=(compiler, *flags),
         link_arguments=tuple(libraries),
         variables=variables,
-        cuda_architecture=int(architecture[1]) if architecture else None,
-        configuration={
-            f"kokkos {name.lower()}": " ".join(sorted(facts[f"Kokkos_{name}"].split(";"))) or "none"
-            for name in ("DEVICES", "ARCH", "OPTIONS")
-        },
+        cuda_architecture=int(gpu[3:]) if gpu and gpu.startswith("sm_") else None,
+        configuration=lists | facts_of(config) | {"kokkos flags": " ".join(flag for flag in flags if "/" not in flag)},
+        gpu=gpu,
     )
 
 
@@ -126,6 +144,7 @@ def _configure(prefix: Path, folder: Path, name: str, *options: str) -> tuple[di
     remedy = "give the CMAKE_INSTALL_PREFIX of a Kokkos, and put a C++ compiler and make on the PATH"
     if not shutil.which("cmake"):
         remedy = "install CMake (pip install cmake)"
+    command += [f"-DKokkos_DIR={config.parent}" for config in prefix.glob("lib64/cmake/Kokkos/KokkosConfig.cmake")]
     run_logged([*command, *options], _log(folder), what="finding it", remedy=remedy)
 
     target = json.loads(next(api.glob("reply/target-program-*.json")).read_text())
@@ -146,7 +165,7 @@ def _nvcc_wrapper(prefix: Path, facts: dict[str, str]) -> tuple[str, dict[str, s
     wrappers = [prefix / "bin/nvcc_wrapper"]
     if theirs.name == "nvcc_wrapper":
         wrappers.append(theirs)
-    elif theirs.exists():
+    elif theirs.exists() and "mpi" not in theirs.name:  # which would call nvcc_wrapper again, by OMPI_CXX or the like
         variables["NVCC_WRAPPER_DEFAULT_COMPILER"] = str(theirs)
     if facts["CUDAToolkit_BIN_DIR"]:
         tools = Path(facts["CUDAToolkit_BIN_DIR"], "nvcc").resolve().parent
@@ -154,16 +173,6 @@ def _nvcc_wrapper(prefix: Path, facts: dict[str, str]) -> tuple[str, dict[str, s
     if not (wrapper := next(filter(Path.exists, wrappers), None)):
         raise UserError(f"it was built with nvcc, but {wrappers[0]} is missing; install Kokkos again")
     return str(wrapper), variables
-
-
-def _version(flags: list[str], facts: dict[str, str]) -> str:
-    """From the headers, as Kokkos writes it: 3.4.01. A Kokkos inside Trilinos tells CMake none."""
-    for folder in _kokkos_headers(flags):
-        config = folder / "KokkosCore_config.h"
-        if config.exists() and (found := re.search(r"define KOKKOS_VERSION (\d+)", config.read_text())):
-            number = int(found[1])
-            return f"{number // 10000}.{number // 100 % 100}.{number % 100:02}"
-    return facts["Kokkos_VERSION"] or "unknown"
 
 
 def _kokkos_headers(flags: list[str] | tuple[str, ...]) -> list[Path]:

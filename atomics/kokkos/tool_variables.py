@@ -1,5 +1,6 @@
 """Which Kokkos tool an environment asks for."""
 
+import re
 from collections.abc import Mapping
 
 from atomics.errors import UserError
@@ -16,7 +17,7 @@ def tool_setting(environment: Mapping[str, str]) -> tuple[str, str] | None:
     return given[0] if given else None
 
 
-def for_any_kokkos(environment: Mapping[str, str]) -> dict[str, str]:
-    """Both variables, because an old Kokkos knows only the second."""
-    setting = tool_setting(environment)
-    return dict.fromkeys(VARIABLES, setting[1]) if setting else {}
+def for_any_kokkos(environment: Mapping[str, str], version: str = "") -> dict[str, str]:
+    """Kokkos knows the first variable from 3.7, and from then on warns of the second."""
+    setting, release = tool_setting(environment), [int(part) for part in re.findall(r"\d+", version)]
+    return dict.fromkeys(VARIABLES[: 1 if release >= [3, 7] else 2], setting[1]) if setting else {}

@@ -13,7 +13,7 @@ from pathlib import Path
 from atomics.errors import UserError
 from atomics.kokkos.tool_variables import tool_setting
 
-INTERFACE_VERSION = 20211015
+INTERFACE_VERSION = 20240906
 # A device id is 8 bits of type, 7 of device and 17 of instance.
 SERIAL, OPENMP, CUDA = (kind << 24 for kind in range(3))
 DEVICE_SHIFT = 17
@@ -55,6 +55,8 @@ class Tool:
         # The struct goes by value, but tools from before April 2024 expect its address. Passing both serves either:
         # x86-64 puts the value on the stack whatever precedes it, and AArch64 passes so large a value by address.
         self._call("provide_tool_programming_interface", c_uint32(1), byref(self._interface), self._interface)
+        words = (os.environ.get("KOKKOS_TOOLS_ARGS") or "atomics").split()  # Kokkos passes them just so, or its argv[0]
+        self._call("parse_args", len(words), (ctypes.c_char_p * (len(words) + 1))(*map(os.fsencode, words)))
         atexit.register(self._finalize)
 
     def address(self, callback: str) -> int:

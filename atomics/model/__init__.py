@@ -15,6 +15,7 @@ Verdict = Literal["slower", "faster", "same", "inconclusive", "incomparable", "b
 # What made a run. Each kind has one judge, in analysis/compare/verdicts.py, and one view, in report/views/runs.py.
 RunKind = Literal["bench", "audit", "foreign", "scan", "trace"]
 
+KOKKOS_CONFIGURATION = "kokkos configuration"  # the fact that lists the options which are on
 INTERRUPTED = "the run was interrupted before this case"  # a skip's reason
 
 

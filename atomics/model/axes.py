@@ -64,7 +64,7 @@ Axis = Choice | Count
 SWITCH = Choice("no", "yes", optional=True)
 # "all" fills the hardware; "each" is 1, 2, 4 and so on up to that.
 THREADS = Count(1 << 24, words=("all", "each"))
-SPACE = Choice("serial", "openmp", "cuda")  # Kokkos' execution spaces
+SPACE = Choice("serial", "openmp", "cuda", "threads", "hip", "sycl")  # Kokkos' execution spaces
 # Thread counts and sizes are chosen for the hardware, so `--axis` picks among these values and does not replace them.
 PICKED = ("backend", "space")
 
@@ -112,9 +112,9 @@ class Sweep:
             values[name] = tuple(value for value in values.get(name, ()) if value in asked) if name in PICKED else asked
         for combination in product(*values.values()):
             params = dict(zip(values, combination, strict=True))
-            if backend := backends.get(str(params["backend"])):
-                for threads in _thread_counts(params | backend.fixed, backend):
-                    yield self.family.case(params | backend.fixed | {"threads": threads})
+            if (backend := backends.get(str(params["backend"]))) and (point := backend.point(params)):
+                for threads in _thread_counts(point, backend):
+                    yield self.family.case(point | {"threads": threads})
 
 
 def _thread_counts(params: Params, backend: Backend) -> list[Value]:

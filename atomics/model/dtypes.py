@@ -17,6 +17,7 @@ class DType:
     alias: str | None = None  # what generated C++ calls it, if not its name
     numpy: str | None = None  # its value on the benches' dtype axis; None if it is only audited
     own: bool = False  # the CPU and CUDA backends time it, and not only Kokkos
+    narrow: str | None = None  # PTX's name for a 16-bit float or a pair of them, which only the CUDA backend times
 
     @property
     def unsigned(self) -> bool:
@@ -37,6 +38,8 @@ DTYPES = {
         DType("unsigned long", "ulong", 8, numpy="ulong"),
         DType("long long", "llong", 8, numpy="longlong"),
         DType("unsigned long long", "ullong", 8, numpy="ulonglong"),
+        DType("half", "half", 2, "real", "Half", "float16", narrow="f16"),
+        DType("bfloat16", "bf16", 2, "real", "BFloat", "bfloat16", narrow="bf16"),
         DType("float", "float", 4, "real", numpy="float32", own=True),
         DType("double", "double", 8, "real", numpy="float64", own=True),
         DType("complex<float>", "cfloat", 8, "composite", "Complex<float>"),
@@ -44,4 +47,9 @@ DTYPES = {
         DType("24-byte struct", "24B", 24, "composite", "Triple"),
     )
 }
-TIMED_DTYPES = {dtype.numpy: dtype for dtype in DTYPES.values() if dtype.numpy}
+# No library has an atomic for these, so they are timed and not audited.
+PAIRS = (
+    DType("half2", "half2", 4, "composite", numpy="float16x2", narrow="f16x2"),
+    DType("bfloat162", "bf162", 4, "composite", numpy="bfloat16x2", narrow="bf16x2"),
+)
+TIMED_DTYPES = {dtype.numpy: dtype for dtype in (*DTYPES.values(), *PAIRS) if dtype.numpy}

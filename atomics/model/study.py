@@ -42,4 +42,6 @@ class Study:
     evidence: Callable[[Pair], Sequence[str]] = lambda pair: ()  # besides a change of mechanism, which is always named
     position: int = 100  # in the list of studies
     matrix: Callable[[Path], dict[str, str]] | None = None  # checks --matrix, and gives the workers' variables for it
+    options: Sequence[str] = ()  # of Kokkos' configuration. A comparison in which one of them changes points here.
+    resembles: Callable[[Measurement, Finding], bool] = lambda new, finding: False  # so does such a regressed case
     checks: Callable[[Mapping[str, Any]], Iterable[Check]] = lambda backends: ()  # its lines in `atomics doctor`

@@ -53,4 +53,5 @@ def first_error(output: str) -> str:
 def version_in(output: str) -> str:
     """Of a compiler's answer to --version."""
     release = re.search(r"release [\d.]+, V([\d.]+)", output)
-    return f"nvcc {release[1]}" if release else output.strip().partition("\n")[0]
+    clang = re.search(r".*clang version .*", output)  # hipcc says other things first
+    return f"nvcc {release[1]}" if release else clang[0] if clang else output.strip().partition("\n")[0]

@@ -126,7 +126,7 @@ def test_a_real_kokkos_loads_the_same_tool(atomics, tool, tmp_path):
     axes = ("--axis=space=serial", "--axis=dtype=int32")
     outcome = atomics("run", BENCHES / "test_kokkos.py", "--kokkos=/usr", *ONCE, *axes, KOKKOS_TOOLS_LIBS=tool)
     assert [case["status"] for case in outcome.cases().values()] == ["ok"]
-    assert "atomics::scatter" in {line[3] for line in events(outcome, "begin")}
+    assert "atomics::kokkos-serial-library-add-int32-threads1-slots1" in {line[3] for line in events(outcome, "begin")}
     assert "atomics::slots" in {line[4] for line in events(outcome, "allocate")}
     assert int((tmp_path / "tool-report.txt").read_text()) == len(events(outcome, "begin"))
 

@@ -41,6 +41,7 @@ class Comparison:
     lost_atomicity: list[str] = field(default_factory=list)  # case ids
     sides: dict[str, tuple[Measurement | None, Measurement | None]] = field(default_factory=dict)  # by finding's id
     unchanged: int = 0  # of two scans: the functions that were compared and get no finding
+    audit: "Comparison | None" = None  # of the two libraries that were timed
 
     @property
     def hardware_differs(self) -> bool:
@@ -81,6 +82,8 @@ class Comparison:
     @property
     def exit_code(self) -> int:
         if self.lost or any(finding.verdict == "slower" for finding in self.findings):
+            return REGRESSED
+        if self.audit and self.audit.exit_code == REGRESSED:
             return REGRESSED
         return CANNOT_VOUCH if any(map(self.is_doubt, self.findings)) or not self.compared else PASSED
 

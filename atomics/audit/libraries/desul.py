@@ -4,18 +4,29 @@ from pathlib import Path
 
 from atomics.audit.cells import Cell
 from atomics.audit.libraries import ORDERS, SCOPES, Adapter, Library, call, find_header, header_folder, macros
-from atomics.audit.toolchain import DEFAULT_GPU, Request, Toolchain, find_nvcc, from_headers, include_flags
+from atomics.audit.toolchain import (
+    DEFAULT_AMD_GPU,
+    DEFAULT_GPU,
+    Request,
+    Toolchain,
+    find_nvcc,
+    from_headers,
+    include_flags,
+)
 from atomics.errors import UserError
-from atomics.model.targets import HOST
+from atomics.model.targets import HOST, Target
 from atomics.toolchain.cache import cached
 
 _CONFIG = "desul/atomics/Config.hpp"
-_CUDA = "DESUL_ATOMICS_ENABLE_CUDA"
+_CUDA, _HIP = "DESUL_ATOMICS_ENABLE_CUDA", "DESUL_ATOMICS_ENABLE_HIP"
 _SCOPES = {"block": "Core", "device": "Device", "system": "Node"}
 _PRELUDE = """
+#ifdef __HIP__
+#include <hip/hip_runtime.h>
+#endif
 #include <desul/atomics.hpp>
 @PROBE@
-template <class Real> using Complex = Pair<Real>;
+@TYPES@
 """
 
 
@@ -26,10 +37,11 @@ def open_desul(given: Path, request: Request) -> Library:
     cuda = config is None or _CUDA in configured
 
     def toolchain(arch: str) -> Toolchain:
-        if arch != HOST and not cuda:
-            raise UserError(f"--arch {arch}: {config} does not enable CUDA; use --arch host")
+        needed = f"DESUL_ATOMICS_ENABLE_{(platform := Target(arch).platform.upper())}"
+        if Target(arch).on_device and config and needed not in configured:
+            raise UserError(f"--arch {arch}: {config} does not enable {platform}; use --arch host")
         flags = ["-std=c++17", *include_flags([folder] if config else [folder, _default_config()])]
-        flags += ["-rdc=true"] if arch != HOST and f"{_CUDA}_SEPARABLE_COMPILATION" in configured else []
+        flags += ["-rdc=true"] if platform == "CUDA" and f"{_CUDA}_SEPARABLE_COMPILATION" in configured else []
         return from_headers(arch, flags, request)
 
     gpu = cuda and not request.host_compiler and (request.compiler or find_nvcc())
@@ -37,7 +49,7 @@ def open_desul(given: Path, request: Request) -> Library:
     return Library(
         name="desul",
         environment={"desul options": options if config else "unconfigured"},
-        default_arch=DEFAULT_GPU if gpu else HOST,
+        default_arch=DEFAULT_GPU if gpu else DEFAULT_AMD_GPU if _HIP in configured else HOST,
         toolchain=toolchain,
         prelude=_PRELUDE,
         spellings=_spellings,
@@ -48,7 +60,7 @@ def open_desul(given: Path, request: Request) -> Library:
 
 def _default_config() -> Path:
     """A source tree lacks the header that CMake writes. It only says which backends are on."""
-    text = f"#ifdef __CUDACC__\n#define {_CUDA}\n#endif\n"
+    text = f"#ifdef __CUDACC__\n#define {_CUDA}\n#elif defined(__HIP__)\n#define {_HIP}\n#endif\n"
 
     def write(folder: Path) -> None:
         (folder / _CONFIG).parent.mkdir(parents=True)

@@ -3,17 +3,13 @@
 import sys
 from pathlib import Path
 
-from atomics.audit.cells import SYMBOLS, UNARY, Cell
-from atomics.audit.libraries import ORDERS, SCOPES, Adapter, Library, header_folder, macros
+from atomics.audit.cells import Cell
+from atomics.audit.libraries import ORDERS, SCOPES, Adapter, Library, header_folder, macros, on_reference
 from atomics.audit.toolchain import DEFAULT_GPU, Request, Toolchain, from_headers, include_flags
 from atomics.errors import UserError
-from atomics.model.targets import HOST
+from atomics.model.targets import HOST, Target
 
-_PRELUDE = """
-#include <cuda/atomic>
-@PROBE@
-template <class Real> using Complex = Pair<Real>;
-"""
+_PRELUDE = "#include <cuda/atomic>\n@PROBE@\n@TYPES@"
 
 
 def open_libcudacxx(given: Path | None, request: Request) -> Library:
@@ -22,10 +18,12 @@ def open_libcudacxx(given: Path | None, request: Request) -> Library:
     flags = ["-std=c++17", *include_flags([folder])]
 
     def toolchain(arch: str) -> Toolchain:
-        if arch == HOST or request.compiler:
+        if not Target(arch).on_device or request.compiler:
             return from_headers(arch, flags, request)
         nvrtc = (sys.executable, "-P", str(Path(__file__).parents[1] / "nvrtc.py"))
-        return Toolchain(arch, nvrtc, (*flags, "-DNDEBUG", "-w", f"-arch={arch}", *request.arguments))
+        halves = wheel_headers("cudart")  # cuda_fp16.h, if CUDA's runtime is installed
+        options = (*flags, *include_flags([halves] if halves else []), "-DNDEBUG", "-w", f"-arch={arch}")
+        return Toolchain(arch, nvrtc, (*options, *request.arguments))
 
     return Library(
         name="libcu++",
@@ -36,14 +34,20 @@ def open_libcudacxx(given: Path | None, request: Request) -> Library:
         spellings=_spellings,
         orders=ORDERS,
         scopes=SCOPES,
+        platforms=("host", "cuda"),
     )
 
 
-def _installed() -> Path:
-    from cuda.pathfinder import find_nvidia_header_directory
+def wheel_headers(name: str) -> Path | None:
+    from cuda.pathfinder import find_nvidia_header_directory  # slow to import
 
-    if found := find_nvidia_header_directory("cccl"):
-        return Path(found)
+    found = find_nvidia_header_directory(name)
+    return Path(found) if found else None
+
+
+def _installed() -> Path:
+    if found := wheel_headers("cccl"):
+        return found
     raise UserError("--libcudacxx: its headers were not found; pip install nvidia-cuda-cccl, or give their folder")
 
 
@@ -53,21 +57,8 @@ def _version(folder: Path) -> str:
 
 
 def _spellings(cell: Cell) -> list[str]:
-    action, form = cell.operation.action, cell.operation.form
     reference = f"cuda::atomic_ref<T, cuda::thread_scope_{cell.scope}>(*p)"
-    order = f"cuda::std::memory_order_{cell.order}"
-    if cell.ctype.size > 16 or (cell.ctype.kind == "composite" and action in SYMBOLS):
-        return []  # atomic_ref takes no larger type, and has arithmetic only for numbers
-    if action == "compare_exchange":
-        return [f"{reference}.compare_exchange_strong(expected, v, {order}); *out = expected"]
-    if form == "new":  # only the operators give the new value, and they take no order: they are seq_cst
-        symbol = SYMBOLS.get(action)
-        return (
-            [f"*out = {symbol}{reference}" if action in UNARY else f"*out = {reference} {symbol} v"] if symbol else []
-        )
-    method = {"inc": "fetch_add", "dec": "fetch_sub", "exchange": "exchange"}.get(action, f"fetch_{action}")
-    expression = f"{reference}.{method}({'T(1)' if action in UNARY else 'v'}, {order})"
-    return [expression if form == "discard" else f"*out = {expression}"]
+    return on_reference(reference, f"cuda::std::memory_order_{cell.order}", cell) if cell.ctype.size <= 16 else []
 
 
 ADAPTER = Adapter("libcudacxx", "libcu++", None, "NVIDIA's wheel, or INCLUDE_DIR.", open_libcudacxx)

@@ -1,5 +1,6 @@
 """The user's own Kokkos, through a C++ program that is built against it."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,8 @@ from atomics.kokkos.installation import Installation, find_kokkos
 from atomics.machine import cpu, gpu
 from atomics.model import Case, Params
 
-SPACES = {"serial": "Serial", "openmp": "OpenMP", "cuda": "Cuda"}
+SPACES = {"serial": "Serial", "openmp": "OpenMP", "threads": "Threads", "cuda": "Cuda"}
+UNTIMED = {"hip": "nothing is timed on AMD; `atomics audit --kokkos` reads its atomics", "sycl": "SYCL is not timed"}
 MOST_COMPILERS = 12  # at once; each takes about 1 GB
 
 
@@ -35,21 +37,30 @@ class KokkosBackend(Backend):
         return found
 
     def unsupported(self, case: Case) -> str | None:
+        if reason := UNTIMED.get(str(case.params["space"])):
+            return reason
         space = SPACES[str(case.params["space"])]
         if space not in self.installation.spaces:
             return f"this Kokkos has no {space} space"
         return super().unsupported(case)
 
+    def point(self, params: Params) -> Params | None:
+        """The rarer spaces are listed only for a Kokkos that has them."""
+        devices = self.installation.configuration["kokkos devices"].lower().replace("pthread", "threads").split()
+        if params.get("space") in ("threads", *UNTIMED) and params["space"] not in devices:
+            return None
+        return params if params.get("strategy") == "scatter_view" else params | self.fixed
+
     def precompile(self, cases: list[Case]) -> None:
-        offered = [case.params for case in cases if SPACES[str(case.params["space"])] in self.installation.spaces]
+        offered = [case.params for case in cases if SPACES.get(str(case.params["space"])) in self.installation.spaces]
         one_of_each_op = {params.get("op", "add"): params for params in offered}.values()
         with ThreadPoolExecutor(min(len(cpu.allowed_cores()), MOST_COMPILERS)) as pool:
             list(pool.map(self.build, one_of_each_op))
 
     def all_threads(self, params: Params) -> int:
-        space = SPACES[str(params["space"])]
+        space = SPACES.get(str(params["space"]), "")
         if space in self.installation.spaces and not self._concurrency:
-            self.program(params)
+            self.program(params).close_bench()
         return self._concurrency.get(space, 1)
 
     def hardware(self) -> dict[str, str]:
@@ -69,7 +80,8 @@ class KokkosBackend(Backend):
     def open(self, params: Params) -> Program:
         """The program for this case, told which space its next bench is for."""
         program = self.program(params)
-        program.send("open", self.installation.spaces.index(SPACES[str(params["space"])]))
+        label = "-".join(f"{axis}{value}" if isinstance(value, int) else str(value) for axis, value in params.items())
+        program.send("open", self.installation.spaces.index(SPACES[str(params["space"])]), f"atomics::{label}")
         return program
 
     def program(self, params: Params) -> Program:
@@ -77,7 +89,11 @@ class KokkosBackend(Backend):
         if op not in self._programs or not self._programs[op].running:
             build = self.build(params)
             variables = {} if self._device is None else {"KOKKOS_DEVICE_ID": str(self._device)}
-            program = self._programs[op] = Program(build.program, variables, pins_itself="OpenMP" in spaces)
+            if "Threads" in spaces:
+                variables |= {"KOKKOS_NUM_THREADS": os.environ.get("KOKKOS_NUM_THREADS", str(len(cpu.allowed_cores())))}
+            pins_itself, version = bool({"OpenMP", "Threads"} & {*spaces}), self.installation.version
+            program = self._programs[op] = Program(build.program, variables, pins_itself=pins_itself, version=version)
+            program.spins = "Threads" in spaces
             try:
                 self._concurrency = dict(zip(spaces, program.receive(len(spaces)).tolist(), strict=True))
             except ProgramLost as lost:

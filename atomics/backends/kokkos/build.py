@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from atomics.backends.workload import WORKLOADS
-from atomics.codegen.classify import classify
+from atomics.codegen.classify import classify, read_code
 from atomics.codegen.listing import Functions, with_callees
 from atomics.codegen.nvidia import find_tool
 from atomics.kokkos.installation import Installation
@@ -23,6 +23,11 @@ from atomics.toolchain.logged import run_logged
 _SOURCES = Path(__file__).with_name("program")
 # The mangled name of host_loop<dtype_NAME, USED>, or of the kernel that runs device_loop<dtype_NAME, USED>.
 _LOOP = re.compile(r"(host|device)_loopI\d+dtype_([a-z0-9]+)Lb([01])E")
+# Likewise of host_scattering<dtype_NAME, SPACE>, host_action<action_NAME, SPACE> and their kernels.
+_TAGGED = re.compile(
+    r"(host|device)_(?:scattering|action)I\d+((?:dtype|action)_[a-z0-9_]+)(?:N6Kokkos\d+([A-Za-z]+?)E)?"
+)
+CALL_DEPTH = 2  # in an action's listing; a launch reaches most of Kokkos
 
 
 @dataclass(frozen=True)
@@ -35,11 +40,17 @@ class Build:
     def program(self) -> Path:
         return self.folder / "program"
 
-    def code(self, scatter: Any, *, on_device: bool) -> Code:
+    def code(self, scatter: Any, *, on_device: bool, space: str = "") -> Code:
+        if scatter.strategy == "scatter_view":
+            return self.tagged(f"dtype_{scatter.dtype}", space, on_device=on_device, atomic=True)
         isa = "sass" if on_device else platform.machine()
         lines = self._loops.get(f"{'device' if on_device else 'host'} {scatter.dtype} {scatter.uses_result:d}", [])
         mechanism = classify(isa, lines, asks_for_compare_exchange=scatter.op == "compare_exchange", computes=True)
         return Code(isa, mechanism, "\n".join(lines))
+
+    def tagged(self, tag: str, space: str, *, on_device: bool = False, atomic: bool = False) -> Code:
+        lines = self._loops.get(f"device {tag}" if on_device else f"host {tag} {space}", [])
+        return read_code("sass" if on_device else platform.machine(), lines, atomic=atomic)
 
     @cached_property
     def _loops(self) -> Functions:
@@ -86,7 +97,12 @@ def _measured_loops(functions: Functions) -> Functions:
     """A kernel's launch stub on the host has the kernel's name, and is replaced by it in `functions`."""
     loops = {}
     for name, lines in functions.items():
-        found = _LOOP.search(name)
-        if found and not name.endswith(".cold") and (found[1] == "host" or "EXIT" in lines):
+        found = _LOOP.search(name) or _TAGGED.search(name)
+        if not found or name.endswith(".cold") or (found[1] == "device" and "EXIT" not in lines):
+            continue
+        if found.re is _LOOP:
             loops[" ".join(found.groups())] = with_callees(functions, name)
+        elif found[1] == "device" or re.match(r"_Z\d+host_", name):
+            key = f"device {found[2]}" if found[1] == "device" else f"host {found[2]} {str(found[3]).lower()}"
+            loops[key] = with_callees(functions, name, CALL_DEPTH)
     return loops

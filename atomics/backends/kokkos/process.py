@@ -27,8 +27,10 @@ class ProgramLost(Exception):
 class Program:
     """The running program, spoken to through two pipes."""
 
-    def __init__(self, path: Path, variables: Mapping[str, str], *, pins_itself: bool) -> None:
-        self._tool = for_any_kokkos(os.environ)
+    spins = False  # its idle threads do, so it cannot stay between cases
+
+    def __init__(self, path: Path, variables: Mapping[str, str], *, pins_itself: bool, version: str = "") -> None:
+        self._tool = for_any_kokkos(os.environ, version)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         (their_input, our_output), (our_input, their_output) = os.pipe(), os.pipe()
         self._output, self._input = os.fdopen(our_output, "wb"), os.fdopen(our_input, "rb")
@@ -68,6 +70,8 @@ class Program:
         if self.running:
             self.send("close")
             self.receive(1)
+        if self.spins:
+            self.quit()
 
     def output(self) -> str:
         self._log.seek(0)
@@ -83,6 +87,7 @@ class Program:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(REPORT_SECONDS if self._tool else EXIT_SECONDS)
         self._process.kill()
+        atexit.unregister(self.quit)
         if self._tool:
             sys.stderr.write(self.output())
 

@@ -14,7 +14,8 @@ from atomics.model import Code, Params
 from atomics.model.dtypes import TIMED_DTYPES
 from atomics.toolchain.shipped import kernel_file
 
-CTYPES = {name: dtype.alias or dtype.name for name, dtype in TIMED_DTYPES.items()}
+CTYPES = {name: dtype.alias or dtype.name for name, dtype in TIMED_DTYPES.items() if not dtype.narrow}
+SCATTERED = ("int32", "float64")  # through a ScatterView; each type adds to the time of the build
 
 
 class KokkosAtomic(Workload):
@@ -22,11 +23,17 @@ class KokkosAtomic(Workload):
     def program_files(op: str) -> dict[str, str]:
         dtypes = [dtype for dtype in CTYPES if not Scatter("library", dtype, 1, 1, op).impossible()]
         headers = {name: kernel_file(name).read_text() for name in ("scatter.hpp", "operations.hpp")}
-        return headers | {"types.inc": "".join(f"TYPE({dtype}, {CTYPES[dtype]})\n" for dtype in dtypes)}
+        lines = [f"TYPE({dtype}, {CTYPES[dtype]})\n" for dtype in dtypes]
+        return headers | {"types.inc": "".join(lines + [f"SCATTERED({dtype})\n" for dtype in SCATTERED if op == "add"])}
 
     @classmethod
     def unsupported(cls, backend: KokkosBackend, params: Params) -> str | None:
         scatter = Scatter.of(params)
+        if scatter.dtype not in CTYPES:
+            return "16-bit floats are timed by the cuda backend; `atomics audit` shows what Kokkos makes of them"
+        is_sum = scatter.op == "add" and scatter.dtype in SCATTERED and not scatter.uses_result
+        if scatter.strategy == "scatter_view" and not is_sum:
+            return f"a ScatterView is timed for sums of {' and '.join(SCATTERED)}, and gives no result back"
         if reason := scatter.impossible() or scatter.departs("order", "scope", "memory", "layout"):
             return reason
         if scatter.indices == "own":
@@ -42,7 +49,7 @@ class KokkosAtomic(Workload):
         self.threads = scatter.threads
         self._on_device = params["space"] == "cuda"
         self.controls = ("gpu",) if self._on_device else ("cpu", "cache line")[: self.threads]
-        self._code = backend.build(params).code(scatter, on_device=self._on_device)
+        self._code = backend.build(params).code(scatter, on_device=self._on_device, space=str(params["space"]))
         self._placement = DevicePlacement() if self._on_device else HostPlacement()
         self._size = np.dtype(scatter.dtype).itemsize
         if self._on_device:
@@ -56,7 +63,12 @@ class KokkosAtomic(Workload):
 
         self._program = backend.open(params)
         arena = scatter.slots + self._placement.spare_bytes // self._size
-        self._program.send(scatter.dtype, scatter.uses_result, self.threads, scatter.slots, arena, scatter.period)
+        kind: list[str | int] = (
+            [f"scattered {scatter.dtype}"]
+            if scatter.strategy == "scatter_view"
+            else [scatter.dtype, scatter.uses_result]
+        )
+        self._program.send(*kind, self.threads, scatter.slots, arena, scatter.period)
         self._program.send(scatter.initial, scatter.index_stream(), scatter.value_stream())
         self._arena_address = int(self._program.receive(1)[0])
 

@@ -76,7 +76,11 @@ class Scatter:
 
     def beyond_own_kernels(self) -> str | None:
         """Why the CPU and CUDA backends cannot do this job."""
-        if self.strategy == "library" or self.dtype not in OWN_DTYPES or self.op == "compare_exchange":
+        if (
+            self.strategy in ("library", "scatter_view")
+            or self.dtype not in OWN_DTYPES
+            or self.op == "compare_exchange"
+        ):
             return "only the kokkos backend has this strategy, type or operation"
         if self.strategy == "native" and self.op in ("min", "max") and self.dtype.startswith("float"):
             return "no instruction takes the min or max of a float"

@@ -11,6 +11,7 @@ STRATEGIES = {
     "aggregated": "combines",
     "privatized": "combines",
     "library": "unknown",  # whatever Kokkos chooses
+    "scatter_view": "unknown",  # Kokkos' own way out of contention: copies on the host, atomics on a GPU
 }
 RETRYING = tuple(name for name, way in STRATEGIES.items() if way == "retries")
 REMEDIES = tuple(name for name, way in STRATEGIES.items() if way == "combines")
@@ -23,7 +24,7 @@ def is_atomic(measurement: Measurement) -> bool:
 def is_misnamed(measurement: Measurement) -> bool:
     """The machine code is not what the strategy's name says, as with a native float add on x86."""
     strategy = measurement.case.params.get("strategy")
-    names_one = strategy not in (None, *REMEDIES)
+    names_one = strategy not in (None, "scatter_view", *REMEDIES)
     return measurement.status == "ok" and names_one and measurement.mechanism not in (None, strategy)
 
 

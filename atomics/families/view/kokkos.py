@@ -3,7 +3,7 @@
 from atomics.backends.kokkos import KokkosBackend
 from atomics.backends.workload import Workload
 from atomics.errors import WrongResult
-from atomics.model import Params
+from atomics.model import Code, Params
 from atomics.toolchain.shipped import kernel_file
 
 
@@ -12,7 +12,13 @@ class KokkosView(Workload):
     def program_files(op: str) -> dict[str, str]:
         return {"views.hpp": kernel_file("views.hpp").read_text()}
 
+    @classmethod
+    def unsupported(cls, backend: KokkosBackend, params: Params) -> str | None:
+        is_misplaced = params["action"] == "cuda_malloc" and params["space"] != "cuda"
+        return "cudaMalloc belongs to the cuda space" if is_misplaced else None
+
     def __init__(self, backend: KokkosBackend, params: Params) -> None:
+        self._code = backend.build(params).tagged(f"action_{params['action']}", str(params["space"]))
         self._program = backend.open(params)
         self._program.send("view", str(params["action"]), int(params["bytes"] or 0))
 
@@ -24,6 +30,9 @@ class KokkosView(Workload):
     def verify(self, work: int) -> None:
         if self._mistakes:
             raise WrongResult(f"{self._mistakes} bytes or reference counts of a View were wrong")
+
+    def code(self) -> Code:
+        return self._code
 
     def close(self) -> None:
         self._program.close_bench()

@@ -18,7 +18,7 @@ TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 def write_junit(comparison: Comparison, path: Path) -> None:
     root = Element("testsuites")
     root.append(suite := _suite(comparison))
-    root.attrib.update(suite.attrib)
+    root.attrib.update({name: value for name, value in suite.attrib.items() if name != "skipped"})  # as Jenkins asks
     indent(root)
     with writing(f"--junit {path}"):
         if path.is_file() and path.resolve() in (Path(run.name).resolve() for run in (comparison.base, comparison.new)):
@@ -34,13 +34,9 @@ def _suite(comparison: Comparison) -> Element:
         for name, value in ((f"{side}_run", run.name), (f"{side}_commit", commit_of(run))):
             if value:
                 SubElement(properties, "property", name=name, value=printable(value))
-    lost = set(comparison.lost)
-    for finding in comparison.findings:
-        outcome = "failure" if finding.id in lost else _outcome(finding, comparison.is_doubt(finding))
-        kind: str = "lost native instruction" if finding.id in lost and finding.verdict != "slower" else finding.verdict
-        kind = "lost atomicity" if finding.id in comparison.lost_atomicity else kind
-        measured = ", ".join(f"{name} {value}" for name, value in figures(finding).items())
-        _add_test(suite, finding.id, outcome, kind, "; ".join(filter(None, (measured, explanation(finding)))))
+    _add_findings(suite, comparison, comparison.findings)
+    if audit := comparison.audit:
+        _add_findings(suite, audit, [each for each in audit.findings if each.id in audit.lost])
     if not comparison.compared:
         _add_test(
             suite, "something was compared", "error", "nothing was compared", "no case could have been found slower"
@@ -52,6 +48,16 @@ def _suite(comparison: Comparison) -> Element:
     suite.set("tests", str(outcomes.total()))
     suite.attrib.update({total: str(outcomes[tag]) for total, tag in TOTALS.items()})
     return suite
+
+
+def _add_findings(suite: Element, comparison: Comparison, findings: list[Finding]) -> None:
+    lost = set(comparison.lost)
+    for finding in findings:
+        outcome = "failure" if finding.id in lost else _outcome(finding, comparison.is_doubt(finding))
+        kind: str = "lost native instruction" if finding.id in lost and finding.verdict != "slower" else finding.verdict
+        kind = "lost atomicity" if finding.id in comparison.lost_atomicity else kind
+        measured = ", ".join(f"{name} {value}" for name, value in figures(finding).items())
+        _add_test(suite, finding.id, outcome, kind, "; ".join(filter(None, (measured, explanation(finding)))))
 
 
 def _outcome(finding: Finding, is_doubt: bool) -> str | None:

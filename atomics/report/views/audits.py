@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from atomics.audit.cells import NOT_OFFERED, OPERATIONS, TOO_WIDE
+from atomics.audit.cells import NOT_OFFERED, OPERATIONS, TOO_WIDE, UNSAFE_FLAG
 from atomics.audit.remedies import is_missed
 from atomics.model import Measurement, Run
 from atomics.model.dtypes import DTYPES
@@ -13,6 +13,7 @@ from atomics.report.grouping import grouped
 from atomics.report.units import counted
 
 NOT_OFFERED_MARK = "-"
+NOT_TIMED = "nothing was timed on AMD: this is the code that the compiler makes, and no GPU ran it"
 LEGEND = {
     "native": "one atomic instruction",
     "CAS!": "a compare-and-swap loop, though the hardware has an instruction",
@@ -34,7 +35,7 @@ def is_audit(run: Run) -> bool:
 
 def audit_blocks(run: Run) -> list[Block]:
     unreached = Counter(each.reason for each in run.measurements if not _is_answered(each))
-    settings = grouped(filter(_is_answered, run.measurements), setting_of)
+    settings = _settings(run)
     blocks: list[Block] = [_heading(run)]
     for setting, group in settings.items():
         if missed := [each for each in group if is_missed(each)]:
@@ -46,6 +47,12 @@ def audit_blocks(run: Run) -> list[Block]:
     if plain := sum(each.mechanism == "plain" for each in run.measurements):
         cause = "these are safe on one thread only, which is all that a Serial-only Kokkos needs"
         blocks.append(Lines(f"Not atomic: {counted(plain, 'case')}", [cause], "bold yellow"))
+    if calls := [each for each in run.measurements if each.mechanism == "library"]:
+        called = grouped(calls, lambda each: each.warnings[0].removeprefix("it calls ") if each.warnings else "unnamed")
+        lines = [
+            f"{name}: {', '.join(grouped(own, lambda each: _param(each, 'ctype')))}" for name, own in called.items()
+        ]
+        blocks.append(Lines(f"Calls into a library: {counted(len(calls), 'case')}", lines, "bold yellow"))
     blocks += [grid(setting, group) for setting, group in settings.items()]
     if unreached:
         blocks.append(Lines("Not audited", [f"{counted(count, 'case')}: {why}" for why, count in unreached.items()]))
@@ -57,20 +64,31 @@ def audit_blocks(run: Run) -> list[Block]:
     ]
 
 
+def _settings(run: Run) -> dict[str, list[Measurement]]:
+    """Where AMD's flag changes no cell, one setting stands for both."""
+    settings, merged = grouped(filter(_is_answered, run.measurements), setting_of), {}
+    for name in list(settings):
+        flagged = f"{name}, {UNSAFE_FLAG}"
+        if name in settings and [*map(mark_of, settings[name])] == [*map(mark_of, settings.get(flagged, []))]:
+            del settings[flagged]
+            merged[name] = f"{name}, with or without {UNSAFE_FLAG}"
+    return {merged.get(name, name): group for name, group in settings.items()}
+
+
 def _heading(run: Run) -> Lines:
     library = str(run.settings.get("library", "a library"))
     name = " ".join(filter(None, (library, run.environment.get(library.lower()))))
     answered = filter(_is_answered, run.measurements)
     counts = Counter("too wide" if mark_of(each) == "WIDE!" else each.mechanism or each.reason for each in answered)
     missed = sum(map(is_missed, run.measurements))
-    compilers = dict.fromkeys(
-        run.environment[key] for key in ("cuda compiler", "host compiler") if key in run.environment
-    )
+    notes = [value for key, value in run.environment.items() if key.endswith(" compiler") and key != "kokkos compiler"]
+    notes += [f"not audited: {what}" for what in filter(None, [run.environment.get("not audited")])]
+    notes += [NOT_TIMED] * ("hip compiler" in run.environment)
     return Lines(
         f"Audit of {name}: {missed:,} of {counted(len(run.measurements), 'case')} miss an instruction the hardware has"
         + (f"; {counts['too wide']:,} can corrupt memory" if counts["too wide"] else "")
         + (f", and {counts['unknown']:,} could not be read, so they may too" if counts["unknown"] else ""),
-        [", ".join(f"{count:,} {what}" for what, count in counts.most_common()), *compilers],
+        [", ".join(f"{count:,} {what}" for what, count in counts.most_common()), *dict.fromkeys(notes)],
     )
 
 
@@ -80,12 +98,13 @@ def _is_answered(measurement: Measurement) -> bool:
 
 def setting_of(measurement: Measurement) -> str:
     arch, memory, order, scope = (_param(measurement, axis) for axis in ("arch", "memory", "order", "scope"))
-    return f"{arch}, {memory} memory, {order}, {scope} scope" if Target(arch).on_device else f"{arch}, {order}"
+    flag = f", {UNSAFE_FLAG}" * ("fp_atomics" in measurement.case.params)
+    return f"{arch}, {memory} memory, {order}, {scope} scope{flag}" if Target(arch).on_device else f"{arch}, {order}"
 
 
 def miss_lines(missed: list[Measurement]) -> list[str]:
     """One line for the types that miss the same operations and share a remedy; additions first, as in the grid."""
-    by_type = grouped(missed, lambda each: (_param(each, "ctype"), " ".join(each.warnings)))
+    by_type = grouped(missed, lambda each: (_param(each, "ctype"), "; ".join(each.warnings)))
     rows = [(ctype, _named(_param(each, "op") for each in group), remedy) for (ctype, remedy), group in by_type.items()]
     return [
         f"{', '.join(ctype for ctype, _, _ in group)} ({operations}): {remedy}"
@@ -118,7 +137,8 @@ def grid(setting: str, measurements: list[Measurement], mark: Callable[[Measurem
 def _columns(ctypes: list[str], operations: list[str], marks: dict[tuple[str, str], str]) -> dict[str, str]:
     """A type for each heading. The narrow integers share a column where they agree."""
     columns = {}
-    for size, group in grouped(ctypes, lambda name: DTYPES[name].size if name in DTYPES else 0).items():
+    widths = {name: dtype.size for name, dtype in DTYPES.items() if dtype.kind == "integer"}
+    for size, group in grouped(ctypes, lambda name: widths.get(name, 0)).items():
         if (
             size in (1, 2)
             and group[1:]

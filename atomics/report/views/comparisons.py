@@ -10,8 +10,9 @@ from typing import Any, get_args
 from atomics.analysis.compare import CANNOT_VOUCH, PASSED, REGRESSED, Comparison
 from atomics.analysis.compare.traces import explained_share
 from atomics.analysis.evidence import Difference
+from atomics.analysis.leads import changed_options, like_studies
 from atomics.analysis.margins import LARGE
-from atomics.model import Finding, Run, RunKind, Value, Verdict
+from atomics.model import KOKKOS_CONFIGURATION, Finding, Run, RunKind, Value, Verdict
 from atomics.model.parts import FAILURES
 from atomics.report.blocks import Block, Content, Lines, Listing, Rows, Section, Table
 from atomics.report.formats import show
@@ -82,9 +83,14 @@ def conclusion(comparison: Comparison) -> Lines:
         typical = f"; half of them {_bound(middle)}" if _bound(middle) != _bound(worst.could_hide or 0) else ""
         lines.append(f"the inconclusive cases could hide a slowdown of {_bound(worst.could_hide or 0)}{typical}")
     lines += comparison.notes
+    options = [f"{name} was turned {state}" for name, state in changed_options(comparison).items()]
+    if options:
+        tally += f"; in Kokkos' configuration, {options[0]}{f', and {len(options) - 1} more' * (len(options) > 1)}"
+    lines[:0] = [f"see `atomics study {study.name}`: {study.title}" for study in like_studies(comparison)]
     if comparison.exit_code == REGRESSED:
         lead = "Slower" if counts["slower"] else "A native instruction was lost"
-        return Lines(f"{'Atomicity was lost' if comparison.lost_atomicity else lead}: {tally}", lines, "bold red")
+        is_unsafe = comparison.lost_atomicity or (comparison.audit and comparison.audit.lost_atomicity)
+        return Lines(f"{'Atomicity was lost' if is_unsafe else lead}: {tally}", lines, "bold red")
     if comparison.exit_code == CANNOT_VOUCH:
         cause = "Cannot vouch" if judged else "Cannot vouch, nothing was compared"
         return Lines(f"{cause}: {tally or 'no cases'}", lines, "bold yellow")
@@ -129,6 +135,10 @@ def _document(comparison: Comparison, diff: bool) -> dict[str, Any]:
     document |= {name: [*map(vars, getattr(comparison, name))] for name in ("findings", "hardware", "environment")}
     if comparison.new.kind == "trace":
         document["explained"] = explained_share(comparison.findings)
+    if studies := like_studies(comparison):
+        document["studies"] = [study.name for study in studies]
+    if comparison.audit:
+        document["audit"] = _document(comparison.audit, diff=False)
     if diff:
         document["diffs"] = [{"cases": cases, "diff": text} for text, cases in distinct_diffs(comparison).items()]
     return document
@@ -155,8 +165,16 @@ def _sections(comparison: Comparison, everything: bool, diff: bool) -> list[Sect
     if comparison.hardware:
         title = "The hardware differs, so times may change with no change of code"
         sections.insert(0, _changes(title, comparison.hardware))
-    if facts := [each for each in comparison.environment if everything or not each.key.startswith(LIBRARY)]:
-        sections.append(_changes("The environment differs", facts))
+    facts = [each for each in comparison.environment if everything or not each.key.startswith(LIBRARY)]
+    if comparison.audit:
+        same = Lines(f"The audit: no mechanism changed in {counted(comparison.audit.compared, 'case')}")
+        urgent = sum(each.urgent for each in sections)
+        sections[urgent:urgent] = audit_changes(comparison.audit) or [Section(same.title, [same])]
+    if built := [each for each in facts if each.key.startswith("kokkos") and not each.key.startswith("kokkos tool")]:
+        built.sort(key=lambda each: each.key != KOKKOS_CONFIGURATION)
+        sections.insert(0, _changes("Kokkos differs", built))
+    if rest := [each for each in facts if each not in built]:
+        sections.append(_changes("The environment differs", rest))
     if diff:
         sections.append(_diffs(comparison))
     return sections
@@ -266,8 +284,7 @@ def _titled(title: str, why: str) -> str:
 
 
 def _changes(title: str, differences: list[Difference]) -> Section:
-    lines = [f"{each.key}: {each.base or 'absent'} -> {each.new or 'absent'}" for each in differences]
-    return Section(title, [Lines(title, lines)])
+    return Section(title, [Lines(title, [*map(str, differences)])])
 
 
 def _diffs(comparison: Comparison) -> Section:

@@ -47,7 +47,8 @@ def primitive_table(measurements: list[Measurement]) -> Table | None:
     axes = [axis for axis in axes_of(row.params for row in shown) if axis not in common]
     labels = {axis.replace("bytes", "size"): [axis_value(axis, row.params.get(axis)) for row in shown] for axis in axes}
     table = side_by_side(f"{layout.title} ({described(common)}): time per {layout.unit}", labels, shown, reference="")
-    table.notes += [f"{column}: {term}" for column, term in layout.terms.items() if column in table.headers]
+    named = {*table.headers, *(label for column in labels.values() for label in column)}
+    table.notes += [f"{name}: {term}" for name, term in layout.terms.items() if name in named]
     if ends[1] > 1:
         table.notes.append("times are the elapsed time over the operations of all threads")
     table.notes += left_out(len(shown), len(rows))

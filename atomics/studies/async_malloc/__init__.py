@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pkgutil import resolve_name
 
 from atomics.families import register
+from atomics.families.view import view
 from atomics.model import Measurement
 from atomics.model.axes import SWITCH, Choice, Count, Family
 from atomics.model.study import Contrast, Pair, Study
@@ -26,7 +27,14 @@ def evidence(pair: Pair) -> list[str]:
 
 
 def advice(pairs: Sequence[Pair]) -> list[str]:
-    return [*_on_speed(pairs), *_on_mpi([side for pair in pairs for side in (pair.fixed, pair.broken)])]
+    own = [pair for pair in pairs if pair.broken.case.family == kokkos_malloc.name]
+    real = [
+        f"Your Kokkos allocates {int(pair.broken.case.params['bytes'] or 0):,} B in {pair.finding.ratio:.3g}x the time "
+        f"of cudaMalloc ({pair.finding.verdict})."
+        for pair in pairs
+        if pair not in own and pair.finding.ratio
+    ]
+    return [*real, *_on_speed(own), *_on_mpi([side for pair in own for side in (pair.fixed, pair.broken)])]
 
 
 def _on_speed(pairs: Sequence[Pair]) -> list[str]:
@@ -94,13 +102,15 @@ kokkos_malloc = Family(
     bytes=Count(1 << 40),
     neighbours=SWITCH,  # between two live allocations of the same size and allocator
 )
+cuda_space = Family("cuda_space", view.version, **view.axes)
+register(cuda_space, kokkos="atomics.families.view.kokkos:KokkosView")
 register(kokkos_malloc, cuda=f"{__name__}.cuda:KokkosMalloc")
 
 STUDY = Study(
     name="async-malloc",
     title="cudaMallocAsync broke CUDA-aware MPI",
     bench="test_async_malloc.py",
-    contrasts=(Contrast("kokkos_malloc", "on"),),
+    contrasts=(Contrast("kokkos_malloc", "on"), Contrast("cuda_space", "space_allocate", "action")),
     story=(
         "Kokkos 4.2 began to take allocations of 40,000 bytes or more from cudaMallocAsync's pool. Older UCX shares "
         "device buffers through CUDA IPC, which refuses pool memory, so CUDA-aware MPI failed. Kokkos 4.5 turned "
@@ -112,11 +122,13 @@ STUDY = Study(
     fidelity=(
         "The allocations, frees and synchronises are real, and follow Kokkos 4.2's CudaSpace; they are called from "
         "Python, without Kokkos. A size is what reaches CudaSpace, so it includes a View's header. The hand-over to "
-        "a second process is real CUDA IPC, on 2 MiB from each allocator. No MPI is run."
+        "a second process is real CUDA IPC, on 2 MiB from each allocator. No MPI is run. "
+        "`cuda_space`, with --kokkos, is your own CudaSpace beside cudaMalloc."
     ),
     runs_on="a GPU",
     advice=advice,
     evidence=evidence,
     position=4,
+    options=("IMPL_CUDA_MALLOC_ASYNC",),
     checks=lambda backends: () if (gpu := backends["cuda"]).unavailable() else [resolve_name(_CHECK)(gpu.device)],
 )

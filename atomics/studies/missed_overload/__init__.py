@@ -50,4 +50,5 @@ STUDY = Study(
     runs_on="GPU and CPU",
     advice=_advice,
     position=1,
+    resembles=lambda new, finding: "native became cas" in finding.evidence,
 )

@@ -74,4 +74,5 @@ STUDY = Study(
     advice=_advice,
     evidence=_evidence,
     position=5,
+    resembles=lambda new, finding: any(line.startswith("fences_per_kernel") for line in finding.moved),
 )

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import ModuleType
 
 from atomics.families import register
+from atomics.families.runtime import WORKLOAD, runtime
 from atomics.model import Case, Params
 from atomics.model.axes import THREADS, Choice, Family
 from atomics.model.study import Contrast, Pair, Study
@@ -44,6 +45,10 @@ def advice(pairs: Sequence[Pair]) -> list[str]:
             )
         elif bare:
             lines.append(f"A bare counter {place} was not shown to be slower with the CAS loop here.")
+    for pair in (pair for pair in timed if pair.broken.case.family == "scratch"):
+        fixed, broken, space = pair.fixed.mechanism, pair.broken.mechanism, pair.broken.case.params["space"]
+        outcome = f"are both {fixed}" if fixed == broken else f"are {fixed} and {broken}, at {_times(pair)} the time"
+        lines.append(f"In your Kokkos on {space}, atomic_fetch_add and atomic_fetch_add<int> {outcome}.")
     return [
         *lines,
         "Call an atomic without template arguments, and cast its operands to the counter's exact type: "
@@ -84,6 +89,8 @@ class MatrixFamily(Family):
 VARIANTS = ("native", "cas")
 spgemm = MatrixFamily("spgemm", backend=Choice("cuda"), variant=Choice(*VARIANTS), matrix=Choice("generated", "file"))
 counter = Family("counter", backend=Choice("cpu", "cuda"), variant=Choice(*VARIANTS), threads=THREADS)
+scratch = Family("scratch", runtime.version, **runtime.axes)
+register(scratch, kokkos=WORKLOAD)
 register(spgemm, cuda=f"{__name__}.spgemm:Spgemm")
 register(counter, cpu=f"{__name__}.cpu:CpuCounter", cuda=f"{__name__}.cuda:CudaCounter")
 
@@ -91,7 +98,11 @@ STUDY = Study(
     name="shared-increment",
     title="A sparse product lost its native increment",
     bench="test_shared_increment.py",
-    contrasts=(Contrast("spgemm", "cas"), Contrast("counter", "cas")),
+    contrasts=(
+        Contrast("spgemm", "cas"),
+        Contrast("counter", "cas"),
+        Contrast("scratch", "scratch_typed_add", "action"),
+    ),
     story=(
         "A sparse matrix product on Kokkos more than doubled its time, and was reported as a slow atomic double add.",
         "The kernel builds each row in a hash table in shared memory, and counts the filled slots with an integer "
@@ -100,7 +111,8 @@ STUDY = Study(
     ),
     reported="0.63 s became 1.45 s on a P100",
     fidelity=(
-        "A model: the kernel and both increments are this suite's own, and Kokkos is not involved. The product is "
+        "A model: the kernel and both increments are this suite's own; `scratch`, with --kokkos, times the real "
+        "spellings in team scratch. The product is "
         "real, and checked against scipy's after every timing. Only its numeric phase is timed: row lengths come "
         "from scipy. A square matrix is multiplied by itself, and any other by its transpose."
     ),
@@ -108,5 +120,8 @@ STUDY = Study(
     advice=advice,
     evidence=evidence,
     position=2,
+    resembles=lambda new, finding: (
+        "native became cas" in finding.evidence and ("memory=shared" in new.case.id or "scratch" in new.case.id)
+    ),
     matrix=_use_matrix,
 )

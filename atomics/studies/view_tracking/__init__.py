@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from atomics.codegen.calls import callees
 from atomics.families import register
+from atomics.families.runtime import WORKLOAD, runtime
 from atomics.model import Measurement
 from atomics.model.axes import THREADS, Choice, Family
 from atomics.model.study import Contrast, Pair, Study
@@ -25,6 +27,8 @@ def calls_getter(measurement: Measurement) -> bool | None:
 
 
 def evidence(pair: Pair) -> list[str]:
+    if pair.broken.case.family != handle.name:
+        return []
     broken, fixed = calls_getter(pair.broken), calls_getter(pair.fixed)
     if broken is None or fixed is None:
         return ["the machine code could not be read; install objdump (binutils) to see the call"]
@@ -37,12 +41,21 @@ def evidence(pair: Pair) -> list[str]:
 
 
 def advice(pairs: Sequence[Pair]) -> list[str]:
-    timed = [pair for pair in pairs if pair.finding.ratio]
+    timed = [pair for pair in pairs if pair.finding.ratio and pair.broken.case.family == handle.name]
+    real = [pair for pair in pairs if pair.finding.ratio and pair.broken.case.family != handle.name]
     fewest = min(map(_threads, timed), default=1)
     alone = [pair for pair in timed if _threads(pair) == fewest]
     uncounted = [pair for pair in alone if pair.fixed.case.params["handle"] != "counted"]
     counted = [pair for pair in timed if pair.fixed.case.params["handle"] == "counted"]
-    return [*_for_uncounted(uncounted), *_for_counted(counted)]
+    return [*_for_uncounted(uncounted), *_for_counted(counted), *map(_for_kokkos, real)]
+
+
+def _for_kokkos(pair: Pair) -> str:
+    listing = pair.broken.code.listing if pair.broken.code else ""
+    asks = any("tracking_enabled" in name for name in callees(listing.splitlines()))
+    call = "could not be read" if not listing else f"{'calls' if asks else 'does not call'} tracking_enabled"
+    cost = f"{_saved(pair):.2f} ns more than" if pair.finding.verdict == "slower" else "no more that can be shown than"
+    return f"In your Kokkos on {pair.broken.case.params['space']}, a View's copy {call}, and costs {cost} a reference."
 
 
 def _for_uncounted(pairs: list[Pair]) -> list[str]:
@@ -102,13 +115,15 @@ VARIANTS = ("regression", "inline_getter", "global_flag", "ask_if_tracked", "con
 HANDLES = ("unmanaged", "untracked", "counted")
 handle = Family("handle", backend=Choice("cpu"), variant=Choice(*VARIANTS), handle=Choice(*HANDLES), threads=THREADS)
 LAYOUT = Layout("Handle copies", "use", "handle", {"counted": "all threads share one reference count"})
+kernel_copy = Family("kernel_copy", runtime.version, **runtime.axes)
+register(kernel_copy, kokkos=WORKLOAD)
 register(handle, LAYOUT, cpu=f"{__name__}.cpu:HandleCopy")
 
 STUDY = Study(
     name="view-tracking",
     title="A function call on every copy of a View",
     bench="test_view_tracking.py",
-    contrasts=[Contrast("handle", broken="regression")],
+    contrasts=[Contrast("handle", broken="regression"), Contrast("kernel_copy", "view_copy", "action")],
     story=[
         "Albany slowed down when it moved to Kokkos 2.04.",
         "A View's copy constructor asks whether reference counting is on. That had been an inline read of a global "
@@ -116,11 +131,13 @@ STUDY = Study(
     ],
     reported="50 s became 57 s. Against 54.7 s in a later trial, an inline getter gave 50.3 s, a global flag 49.5 s, "
     "and asking only for tracked Views 51.9 s.",
-    fidelity="A model, not Kokkos: a three-word handle in C++, with a real thread_local, call and atomic count, built "
+    fidelity="`handle` is a model, not Kokkos: a three-word handle in C++, with a real thread_local, call and "
+    "atomic count, built "
     "by your compiler with the direct calls of a static library. The loop does little but copy, so its ratios are "
-    "far above an application's.",
+    "far above an application's. `kernel_copy`, with --kokkos, copies a real View inside a kernel.",
     runs_on="CPU",
     advice=advice,
     evidence=evidence,
     position=3,
+    resembles=lambda new, finding: any("tracking_enabled" in line for line in finding.evidence),
 )

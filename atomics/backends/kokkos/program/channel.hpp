@@ -43,3 +43,18 @@ inline int64_t nanoseconds(clockid_t clock = CLOCK_MONOTONIC) {
   clock_gettime(clock, &now);
   return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
+
+// A thread's four clock readings around `work`, in the order of `clocks.py`.
+template <class Work>
+void stamped(int64_t* stamps, Work work) {
+  const int64_t cpu_start = nanoseconds(CLOCK_THREAD_CPUTIME_ID), start = nanoseconds();
+  work();
+  stamps[2] = nanoseconds(), stamps[3] = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+  stamps[0] = cpu_start, stamps[1] = start;
+}
+
+// What the open case calls its kernels, so that a tool tells the cases apart.
+inline std::string& case_label() {
+  static std::string label;
+  return label;
+}

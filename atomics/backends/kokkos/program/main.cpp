@@ -32,6 +32,9 @@ std::vector<SpaceEntry> spaces() {
 #ifdef KOKKOS_ENABLE_OPENMP
       entry<Kokkos::OpenMP>(),
 #endif
+#ifdef KOKKOS_ENABLE_THREADS
+      entry<Kokkos::Threads>(),
+#endif
 #ifdef KOKKOS_ENABLE_CUDA
       entry<Kokkos::Cuda>(),
 #endif
@@ -48,6 +51,7 @@ int main(int argc, char** argv) {
   for (std::string command; (command = channel.word()) != "quit";) {
     if (command == "open") {
       const SpaceEntry& space = all.at(channel.number());
+      case_label() = channel.word();
       bench.reset(space.open(channel));
     } else if (command == "time") {
       bench->time(channel);
