@@ -12,6 +12,7 @@ OPS = ("add", "sub", "min", "max", "increment", "exchange")
 RESULTS = ("discarded", "used")
 SCOPES = ("block", "device", "system")
 ORDERS = ("relaxed", "acq_rel", "seq_cst")
+NARROW = ("float16", "bfloat16", "float16x2", "bfloat16x2")
 FEW = 4096  # GPU threads at which even one locked slot takes milliseconds
 
 cpu = {"backend": "cpu", "strategy": STRATEGIES, "op": "add"}
@@ -44,6 +45,8 @@ on_cuda = {"backend": "cuda", "strategy": ("native", "cas")}
     "default", backend="cuda", strategy="native", op="add", dtype="int32", threads=256, slots=1024, scope=SCOPES
 )
 @atomic.sweep("default", **tuned, dtype=COMMON, slots=SLOTS)
+@atomic.sweep("default", backend="cuda", strategy="native", op="add", dtype=NARROW, threads=FEW, slots=1024)
+@atomic.sweep("full", **cuda, dtype=NARROW, threads=(FEW, "all"), slots=SLOTS)
 @atomic.sweep("full", **tuned, dtype=DTYPES[:4], slots=ALL_SLOTS)
 @atomic.sweep("full", **tuned, dtype=COMMON, slots=SLOTS[1:], indices="skewed")
 @atomic.sweep("full", **cuda, dtype=DTYPES, threads=(FEW, "all"), slots=ALL_SLOTS)

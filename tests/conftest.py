@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from dataclasses import dataclass
 
 import pytest
@@ -49,3 +50,23 @@ def cuda():
 def skip_without_gpu(request):
     if request.node.get_closest_marker("gpu") and (reason := request.getfixturevalue("cuda").unavailable()):
         pytest.skip(reason)
+
+
+# In CI any other skip means that something went untested.
+EXPECTED_SKIPS = re.compile("no NVIDIA driver here|could not import 'torch'")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _failing_unexpected_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failing_unexpected_skip((yield))
+
+
+def _failing_unexpected_skip(report):
+    if os.environ.get("CI") and report.skipped and not EXPECTED_SKIPS.search(reason := str(report.longrepr)):
+        report.outcome, report.longrepr = "failed", f"an unexpected skip: {reason}"
+    return report

@@ -76,3 +76,10 @@ def test_the_remedies_combine_first_and_load_wide(architecture, dtype):
     for slots in (1024, 1 << 20):
         assert "ATOMS" in listing("privatized", slots)
         assert re.search(r"LDG\S*\.128", listing("privatized", slots))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "mechanism"), [("float16", "cas"), ("bfloat16", "cas"), ("float16x2", "native"), ("bfloat16x2", "native")]
+)
+def test_only_a_pair_of_narrow_floats_has_an_instruction(dtype, mechanism):
+    assert compile_scatter(Scatter("native", dtype, 1, 1), 90).binary.code("scatter").mechanism == mechanism

@@ -1,10 +1,13 @@
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 from atomics.errors import WrongResult
+from atomics.families.atomic import narrow
 from atomics.harness import sampling
 from atomics.model import Case
+from atomics.model.dtypes import TIMED_DTYPES
 
 pytestmark = pytest.mark.gpu
 
@@ -56,9 +59,10 @@ def test_the_remedies(cuda, strategy, dtype, op, threads, slots):
     assert 0 < measurement.counters["limit_seconds"] < measurement.seconds
 
 
-def test_a_non_atomic_add_is_caught(cuda):
+@pytest.mark.parametrize("dtype", ["int32", "float16", "float16x2"])
+def test_a_non_atomic_add_is_caught(cuda, dtype):
     with pytest.raises(WrongResult):
-        measured(cuda, "atomic", strategy="plain", dtype="int32", threads=4096, slots=32)
+        measured(cuda, "atomic", strategy="plain", dtype=dtype, threads=4096, slots=32)
 
 
 def test_a_wrong_result_after_right_ones_is_caught(cuda):
@@ -92,3 +96,25 @@ def test_a_device_that_is_not_there_is_refused(atomics):
 def test_hidden_gpus_leave_the_cpu_cases(atomics):
     cases = atomics("list", "--format", "json", CUDA_VISIBLE_DEVICES="").cases().values()
     assert {case["params"]["backend"] for case in cases if case["status"] == "ok"} == {"cpu"}
+
+
+@pytest.mark.parametrize("strategy", ["native", "cas", "lock"])
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float16x2", "bfloat16x2"])
+def test_narrow_floats_are_exact_far_beyond_their_range(cuda, strategy, dtype):
+    case = Case("a", "atomic", {"backend": "cuda", "strategy": strategy, "dtype": dtype, "threads": 33, "slots": 3})
+    if reason := cuda.unsupported(case):
+        pytest.skip(reason)
+    workload = cuda.prepare(case)
+    one = narrow.as_bits(np.ones(1, int), TIMED_DTYPES[dtype])
+    workload._streams[1].set(one.repeat(workload.scatter.period))
+    workload.reset(512)
+    workload.run(512)
+    sums = np.bincount(workload.scatter.index_stream()[: 33 * 512])
+    narrow.check(workload.slots.get(), sums, int(workload._tallies.get().sum()), TIMED_DTYPES[dtype])
+    assert measured(cuda, "atomic", strategy=strategy, dtype=dtype, threads=1000, slots=77).verified
+
+
+@pytest.mark.parametrize("allocator", ["managed", "managed_pool", "pinned_pool"])
+@pytest.mark.parametrize("touch", ["no", "yes"])
+def test_memory_that_the_host_shares(cuda, allocator, touch):
+    assert measured(cuda, "alloc", allocator=allocator, bytes=40_000, touch=touch).verified

@@ -7,6 +7,7 @@ from builders import atomic, run_of, written
 
 from atomics.kokkos.installation import find_kokkos
 from atomics.model import Code
+from atomics.store.locate import load_run
 
 DEBIAN = "/usr"
 needs_kokkos = pytest.mark.skipif(
@@ -16,13 +17,13 @@ needs_kokkos = pytest.mark.skipif(
 ONE_PROCESS = ("--profile", "quick", "--processes", 1)
 
 
-def installation_like_debians(prefix, header=""):
+def installation_like_debians(prefix, header="", lib="lib"):
     """A prefix of its own that forwards to Debian's Kokkos, and compiles `header` into every program."""
-    (prefix / "lib/cmake/Kokkos").mkdir(parents=True)
+    (prefix / lib / "cmake/Kokkos").mkdir(parents=True)
     (prefix / "include").mkdir()
     (prefix / "include/Kokkos_Extra.hpp").write_text(header)
     real = next(Path(DEBIAN).glob("lib/*/cmake/Kokkos/KokkosConfig.cmake"))
-    (prefix / "lib/cmake/Kokkos/KokkosConfig.cmake").write_text(
+    (prefix / lib / "cmake/Kokkos/KokkosConfig.cmake").write_text(
         f'include("{real}")\n'
         f'list(APPEND Kokkos_INCLUDE_DIRS "{prefix}/include")\n'
         'string(APPEND Kokkos_CXX_FLAGS " -include Kokkos_Extra.hpp")\n'
@@ -31,13 +32,14 @@ def installation_like_debians(prefix, header=""):
 
 
 @needs_kokkos
-def test_atomics_and_views_are_timed_verified_and_read(atomics):
-    outcome = atomics("run", "--kokkos", DEBIAN, "--axis", "backend=kokkos", *ONE_PROCESS, "--format", "json")
+def test_atomics_and_views_are_timed_verified_and_read(atomics, tmp_path):
+    outcome = atomics("run", "--kokkos", DEBIAN, "--axis", "backend=kokkos", "--processes=1", "--format", "json")
     cases = outcome.cases()
     assert outcome.status == 0
     assert outcome.json()["environment"]["kokkos"] == "3.4.01"
     serial = [case for case in cases.values() if case["params"]["space"] == "serial"]
-    assert {case["family"] for case in serial} == {"atomic", "view"}
+    assert {case["family"] for case in serial} == {"atomic", "view", "runtime"}
+    assert all(each.code.listing for each in load_run("1", tmp_path / "results").measurements if each.seconds)
     assert all(case["status"] == "ok" and case["verified"] and case["seconds"] > 0 for case in serial)
     assert cases["atomic[kokkos-serial-library-add-int32-threads1-slots1]"]["mechanism"] == "plain"
     assert {case["reason"] for case in cases.values() if case["params"]["space"] == "cuda"} == {
@@ -96,3 +98,30 @@ def test_kokkos_is_shown_beside_our_own_strategies_with_its_cliff(atomics, tmp_p
     assert "(cas)" in row
     assert float(row.split()[-1].removesuffix("x")) == pytest.approx(500, rel=0.02)
     assert "add on ulonglong is cas" in text
+
+
+@needs_kokkos
+def test_scatter_views_and_the_studies_use_the_given_kokkos(atomics):
+    words = "-k", "scatter_view", "--axis=space=serial", "--axis=op=add", "--profile=full"
+    outcome = atomics("run", "--kokkos", DEBIAN, *words, "--processes=1", "--format=json")
+    assert {(case["params"]["strategy"], case["status"]) for case in outcome.cases().values()} == {
+        ("scatter_view", "ok")
+    }
+    study = atomics("study", "view-tracking", "--kokkos", DEBIAN, "--axis=backend=kokkos", "--processes=2")
+    assert "In your Kokkos on serial, a View's copy does not call tracking_enabled" in " ".join(study.stdout.split())
+
+
+@needs_kokkos
+def test_doctor_finds_a_prefix_with_lib64(atomics, tmp_path):
+    outcome = atomics("doctor", "--kokkos", installation_like_debians(tmp_path / "kokkos", lib="lib64"))
+    assert "kokkos: 3.4.01, Serial" in outcome.stdout
+
+
+@needs_kokkos
+def test_ab_of_two_installations_names_them_and_adds_their_audits(atomics, tmp_path):
+    (other := tmp_path / "usr").symlink_to(DEBIAN)
+    words = "--axis=space=serial", "--axis=action=fence", "--processes=2", "--budget=0", "--format=json"
+    document = atomics("ab", "--a-kokkos", DEBIAN, "--b-kokkos", other, *words).json()
+    assert f"Kokkos A is {DEBIAN}, and B is {other}" in document["notes"]
+    assert document["audit"]["compared"] > 100
+    assert [finding["id"] for finding in document["findings"]] == ["runtime[kokkos-serial-fence-threads1]"]

@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from atomics.backends.workload import WORKLOADS
-from atomics.codegen.classify import classify, read_code
+from atomics.codegen.classify import classify
 from atomics.codegen.listing import Functions, with_callees
 from atomics.codegen.nvidia import find_tool
 from atomics.kokkos.installation import Installation
@@ -50,7 +50,10 @@ class Build:
 
     def tagged(self, tag: str, space: str, *, on_device: bool = False, atomic: bool = False) -> Code:
         lines = self._loops.get(f"device {tag}" if on_device else f"host {tag} {space}", [])
-        return read_code("sass" if on_device else platform.machine(), lines, atomic=atomic)
+        isa, is_team = "sass" if on_device else platform.machine(), on_device and tag.startswith("action")
+        if is_team:  # before its first barrier Kokkos hands out scratch memory, with atomics of its own
+            lines = lines[next((n for n, line in enumerate(lines) if line.startswith("BAR.")), 0) :]
+        return Code(isa, classify(isa, lines, shared_memory=is_team) if atomic else None, "\n".join(lines))
 
     @cached_property
     def _loops(self) -> Functions:

@@ -5,10 +5,11 @@ from atomics.families.alloc.tables import SUMMARY, SWEEP
 from atomics.model.axes import SWITCH, Choice, Count, Family
 
 ALLOCATORS = ("sync", "async", "pool")
+SHARED_WITH_HOST = ("managed", "managed_pool", "pinned_pool")
 alloc = Family(
     "alloc",
     backend=Choice("cuda"),
-    allocator=Choice(*ALLOCATORS),
+    allocator=Choice(*ALLOCATORS, *SHARED_WITH_HOST),
     bytes=Count(1 << 40),
     synchronize=SWITCH,  # after the free
     threshold=Choice("0", "max", optional=True),  # what the async pool keeps at a synchronise

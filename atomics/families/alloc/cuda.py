@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from time import perf_counter
+from typing import Any
 
 import cupy
 import numpy as np
@@ -11,6 +12,7 @@ from cupy.cuda import runtime
 from atomics.backends.cuda import CudaBackend
 from atomics.backends.workload import Block, Workload
 from atomics.errors import Unsupported, WrongResult
+from atomics.families.host_memory import too_large
 from atomics.model import Params
 
 BUSY_SECONDS = 0.002
@@ -18,6 +20,11 @@ KEEP_EVERYTHING = 2**64 - 1
 # cudaMalloc carves smaller requests out of blocks of this size.
 DRIVER_BLOCK = 2 << 20
 ALIGNMENT = 256  # promised by every CUDA allocator
+POOLS: dict[str, Callable[[], Any]] = {
+    "pool": cupy.cuda.MemoryPool,
+    "managed_pool": lambda: cupy.cuda.MemoryPool(cupy.cuda.malloc_managed),
+    "pinned_pool": cupy.cuda.PinnedMemoryPool,
+}
 
 
 class CudaAlloc(Workload):
@@ -29,6 +36,8 @@ class CudaAlloc(Workload):
             return "this GPU or driver has no cudaMallocAsync"
         if params.get("threshold") == "max" and params["allocator"] != "async":
             return "only cudaMallocAsync has a release threshold"
+        if params["allocator"] == "pinned_pool":
+            return too_large(int(params["bytes"] or 0))
         if int(params["bytes"] or 0) > backend.device.total_bytes // 2:
             return "the size does not fit twice in this GPU's memory"
         return None
@@ -69,9 +78,7 @@ class CudaAlloc(Workload):
         ends = np.zeros(2, np.uint8)
         for number, offset in enumerate((0, self.size - 1)):
             runtime.memsetAsync(address + offset, 0xA5, 1, self._stream)
-            runtime.memcpyAsync(
-                ends[number:].ctypes.data, address + offset, 1, runtime.memcpyDeviceToHost, self._stream
-            )
+            runtime.memcpyAsync(ends[number:].ctypes.data, address + offset, 1, runtime.memcpyDefault, self._stream)
         self.free(address)
         runtime.streamSynchronize(self._stream)
         if ends.tolist() != [0xA5, 0xA5]:
@@ -99,8 +106,11 @@ class CudaAlloc(Workload):
 
     def _open(self, undo: ExitStack, threshold: int) -> tuple[Callable[[], int], Callable[[int], object]]:
         size, stream = self.size, self._stream
-        if self.allocator == "pool":
-            pool, live = cupy.cuda.MemoryPool(), []
+        if self.allocator == "managed":
+            undo.callback(runtime.free, runtime.mallocManaged(1))  # or every pair sets managed memory up afresh
+            return lambda: runtime.mallocManaged(size), runtime.free
+        if self.allocator in POOLS:
+            pool, live = POOLS[str(self.allocator)](), []
             undo.callback(pool.free_all_blocks)
 
             def allocate() -> int:

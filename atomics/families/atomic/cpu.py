@@ -29,6 +29,8 @@ class CpuAtomic(TeamWorkload):
         scatter = Scatter.of(params)
         if scatter.layout == "padded" and scatter.slots > MOST_PADDED_SLOTS:
             return f"at most {MOST_PADDED_SLOTS} slots can be padded"
+        if scatter.narrow:
+            return "16-bit floats are timed by the cuda backend"
         if scatter.strategy == "aggregated":
             return "a CPU has no warps to aggregate; use privatized"
         if scatter.strategy == "privatized" and scatter.threads > len(allowed_cores()):

@@ -41,13 +41,16 @@ class CudaAtomic(DeviceWorkload):
         wide_cas = device.architecture >= 90 and nvrtc_version() >= (12, 3)
         if (scatter.strategy, scatter.dtype) == ("cas", "complex128") and not wide_cas:
             return "a 16-byte compare-and-swap needs sm_90 and CUDA 12.3"
-        if scatter.strategy in RETRYING and (reason := too_many_retrying(scatter)):
+        if scatter.narrow and device.architecture < (least := 90 if scatter.narrow.startswith("b") else 70):
+            return f"atomics on {scatter.dtype} need sm_{least}"
+        # No instruction adds a single 16-bit float: the assembler makes a CAS loop of it.
+        if (scatter.strategy in RETRYING or scatter.storage.itemsize == 2) and (reason := too_many_retrying(scatter)):
             return reason
         if (scatter.order != "relaxed" or scatter.strategy == "aggregated") and device.architecture < 70:
             return "memory orders and aggregation need sm_70"
         if scatter.strategy in REMEDIES and scatter.dtype == "complex128":
             return "no instruction updates a complex128"
-        if scatter.memory == "shared" and scatter.slots * np.dtype(scatter.dtype).itemsize > MOST_SHARED_BYTES:
+        if scatter.memory == "shared" and scatter.slots * scatter.storage.itemsize > MOST_SHARED_BYTES:
             return "the slots do not fit in a block's shared memory"
         if (scatter.scope, scatter.memory) == ("block", "global") and scatter.threads > BLOCK:
             return f"block scope is atomic within one block: use shared memory, or at most {BLOCK} threads"
@@ -68,7 +71,7 @@ class CudaAtomic(DeviceWorkload):
         self.kernel = load_kernel(self.binary, "scatter")
         self.kernel.max_dynamic_shared_size_bytes = max(self.shared_bytes, MOST_SHARED_BYTES)
         self.blocks = -(-self.threads // self.block)
-        size = np.dtype(scatter.dtype).itemsize
+        size = scatter.storage.itemsize
         self._count = scatter.slots * (
             self.blocks if scatter.memory == "shared" else 1
         )  # each block leaves its own copy
@@ -82,7 +85,7 @@ class CudaAtomic(DeviceWorkload):
         self.least_work = power_of_two_from(limits.LEAST_DEVICE_OPERATIONS / self.threads)
         self.most_work = power_of_two_from(affordable / self.threads)
 
-        self._arena = cupy.empty(self._count + DevicePlacement.spare_bytes // size, scatter.dtype)
+        self._arena = cupy.empty(self._count + DevicePlacement.spare_bytes // size, scatter.storage)
         self._placement = DevicePlacement()
         self._locks = cupy.zeros(LOCK_COUNT, np.int32)
         self._tallies = cupy.empty(self.threads, np.uint64)
@@ -94,7 +97,7 @@ class CudaAtomic(DeviceWorkload):
         operations = work * self.threads
         if self.indices.size < operations:
             self.indices = cupy.empty(operations, np.int32)
-            self._value_arena = cupy.empty(operations + SHIFTS * SHIFT_ITEMS, self.scatter.dtype)
+            self._value_arena = cupy.empty(operations + SHIFTS * SHIFT_ITEMS, self.scatter.storage)
             _fill(self.indices, self._streams[0])
         shift = random.randrange(SHIFTS) * SHIFT_ITEMS
         self.values = self._value_arena[shift : shift + operations]

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from atomics.backends.cuda.compiler import Binary, compile_source, kernel_source
 from atomics.backends.placement import power_of_two_from
 from atomics.families.atomic.scatter import SIGNS, Scatter
@@ -35,7 +33,7 @@ class ScatterKernel:
 
 
 def compile_scatter(scatter: Scatter, architecture: int, gpu: Multiprocessors | None = None) -> ScatterKernel:
-    size = np.dtype(scatter.dtype).itemsize
+    size = scatter.storage.itemsize
     macros: dict[str, object] = {"DTYPE": scatter.dtype, "OP": f"op_{scatter.op}", "LOCK_COUNT": LOCK_COUNT}
     macros |= {f"{axis}_{getattr(scatter, axis)}".upper(): 1 for axis in ("order", "scope", "memory")}
     if scatter.strategy == "privatized":
@@ -51,5 +49,9 @@ def compile_scatter(scatter: Scatter, architecture: int, gpu: Multiprocessors | 
         macros |= {"BLOCK": BLOCK, "STRATEGY": scatter.strategy, "INITIAL": scatter.initial}
         macros |= {"USED": int(scatter.uses_result)}
         shared_bytes = scatter.slots * size if scatter.memory == "shared" else 0
-    source = HEADER.read_text() * (file == "privatized.cu") + kernel_source("instructions.cuh", "strategies.cuh", file)
+    if narrow := scatter.narrow:
+        macros |= {"DTYPE": "Narrow", "NARROW": narrow, "SCALAR": narrow.removesuffix("x2")}
+        macros |= {"BRAIN": int(narrow.startswith("b")), "PARTS": size // 2}
+    files = "instructions.cuh", *["narrow.cuh"] * bool(narrow), "strategies.cuh", file
+    source = HEADER.read_text() * (file == "privatized.cu") + kernel_source(*files)
     return ScatterKernel(compile_source(source, architecture, **macros), block, shared_bytes)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from atomics.errors import WrongResult
+from atomics.families.atomic import narrow
 from atomics.families.atomic.strategies import REMEDIES
 from atomics.model import Params
 from atomics.model.dtypes import TIMED_DTYPES
@@ -24,7 +25,7 @@ VALUE_BITS = 20  # of the operands that are not summed
 KEPT_BYTES, LEAST_KEPT = 400 << 20, 6
 _ARRAYS: dict[object, Array] = {}
 
-OWN_DTYPES = tuple(name for name, dtype in TIMED_DTYPES.items() if dtype.own)
+OWN_DTYPES = tuple(name for name, dtype in TIMED_DTYPES.items() if dtype.own or dtype.narrow)
 SCRAMBLE = 2654435761  # a prime, so multiplying by it permutes the slots
 SIGNS = {"add": 1, "sub": -1, "increment": 1, "decrement": -1}
 _FOLDS: dict[str, np.ufunc] = {
@@ -64,7 +65,19 @@ class Scatter:
         known: dict[str, Any] = {field.name: params[field.name] for field in fields(cls) if field.name in params}
         return cls(**known)
 
+    @property
+    def narrow(self) -> str | None:
+        return TIMED_DTYPES[self.dtype].narrow
+
+    @property
+    def storage(self) -> np.dtype[Any]:
+        """Of the arrays. 16-bit floats are held as their bits, since NumPy lacks most of them."""
+        return np.dtype(f"u{TIMED_DTYPES[self.dtype].size}" if self.narrow else self.dtype)
+
     def impossible(self) -> str | None:
+        if self.narrow:
+            is_plain = self.op == "add" and self.strategy not in REMEDIES and self.memory == "global"
+            return None if is_plain else "16-bit floats are only added, in global memory and one update at a time"
         kind = np.dtype(self.dtype).kind
         if self.op in _INTEGERS_ONLY and kind not in "iu":
             return f"{self.op} is for integers"
@@ -100,8 +113,8 @@ class Scatter:
 
     @property
     def uses_result(self) -> bool:
-        """What a swap leaves in a slot depends on the order, so only its results can show that it was atomic."""
-        return self.result == "used" or self.op in _SWAPS
+        """What a swap or a rounded sum leaves depends on the order, so only its results can show that it was atomic."""
+        return self.result == "used" or self.op in _SWAPS or bool(self.narrow)
 
     @property
     def period(self) -> int:
@@ -122,6 +135,8 @@ class Scatter:
         return _indices(self.slots, self.period, self.indices == "skewed")
 
     def value_stream(self) -> Array:
+        if self.narrow:
+            return narrow.as_bits(_signs(self.period), TIMED_DTYPES[self.dtype])
         return _values(self.op, self.dtype, self.period, self._mixes_signs)
 
     def expected(self, operations: int) -> Array:
@@ -136,6 +151,8 @@ class Scatter:
         If each update saw the one before it, those terms cancel along a slot's history, whatever its order.
         `slots` may be several copies end to end, one for each block.
         """
+        if self.narrow:
+            return narrow.check(slots, _sums_of_signs(self, operations), tally, TIMED_DTYPES[self.dtype])
         fold = np.logical_or if self.op in _SWAPS else _FOLDS.get(self.op, np.add)
         found = slots if slots.size == self.slots else fold.reduce(slots.reshape(-1, self.slots))
         expected = self.expected(operations)
@@ -151,6 +168,7 @@ class Scatter:
             squares = np.square(slots.real.astype(np.int64).view(np.uint64)).sum()
             if (int(squares) - slots.size * self.initial**2 - tally) % 2**64:
                 raise WrongResult("the values that the updates returned do not form one history of each slot")
+        return None
 
 
 def too_many_retrying(scatter: Scatter) -> str | None:
@@ -232,3 +250,15 @@ def _expected(job: Scatter, operations: int) -> Array:
 def _lap_sums(job: Scatter) -> Array:
     np.add.at(totals := np.zeros(job.slots, job.dtype), job.index_stream(), job.value_stream())
     return totals
+
+
+@_kept
+def _signs(period: int) -> Array:
+    return np.random.default_rng(SEED + 1).integers(0, 2, period, dtype=np.int8) * 2 - 1
+
+
+@_kept
+def _sums_of_signs(job: Scatter, operations: int) -> Array:
+    indices, signs, (laps, rest) = job.index_stream(), _signs(job.period), divmod(operations, job.period)
+    sums = laps * np.bincount(indices, signs, job.slots) + np.bincount(indices[:rest], signs[:rest], job.slots)
+    return sums.astype(np.int64)

@@ -37,6 +37,8 @@ def primitive_tables(measurements: list[Measurement]) -> list[Table | None]:
 def primitive_table(measurements: list[Measurement]) -> Table | None:
     """For cases of one family on one backend."""
     layout = LAYOUTS[measurements[0].case.family]
+    ran = {each.case.params[layout.columns] for each in measurements if each.status != "skipped"}
+    measurements = [each for each in measurements if each.case.params[layout.columns] in ran]
     rows = pivot(measurements, lambda params: layout.heading.format(params[layout.columns]), layout.columns)
     if not rows:
         return None

@@ -93,3 +93,10 @@ __device__ inline Bits128 atom_cas(Bits128* slot, Bits128 expected, Bits128 desi
                : "memory");
   return old;
 }
+
+// One update's term of the tally that `Scatter.check` describes.
+template <class Op, class T>
+__device__ unsigned long long tally_term(T old, T value, unsigned) {
+  const unsigned long long before = (long long)old, after = (long long)Op::combine(old, value);
+  return after * after - before * before;
+}

@@ -17,8 +17,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     for (unsigned i = thread; i < operations; i += threads) {
       const DTYPE value = OP::by_one ? DTYPE(1) : values[i];
       const DTYPE old = STRATEGY<OP>(slots + indices[i], value, locks);
-      const unsigned long long before = (long long)old, after = (long long)OP::combine(old, value);
-      tally += after * after - before * before;
+      tally += tally_term<OP>(old, value, indices[i]);
     }
     if (USED) tallies[thread] = tally;
   }

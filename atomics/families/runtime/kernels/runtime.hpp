@@ -66,7 +66,7 @@ struct CallBench : Bench {
     Kokkos::deep_copy(count, 0);
     const int64_t start = nanoseconds();
     int64_t total = host_action<Action, Space>(work, count.data());
-    channel.reply({nanoseconds() - start});
+    channel.reply(std::vector<int64_t>(1, nanoseconds() - start));
 
     if (std::is_same<Action, action_fence>::value) {  // it must wait when there is something to wait for
       seen(0) = 0;
@@ -74,7 +74,7 @@ struct CallBench : Bench {
       Kokkos::fence();
       total = *(volatile int64_t*)seen.data();
     }
-    channel.reply({total + Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), count)()});
+    channel.reply(std::vector<int64_t>(1, total + Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), count)()));
   }
 };
 
@@ -186,7 +186,7 @@ struct TeamBench : Bench {
     const auto each = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), totals);
     int64_t total = 0;
     for (int place = 0; place <= threads; ++place) total += each(place);
-    channel.reply({total});
+    channel.reply(std::vector<int64_t>(1, total));
   }
 };
 
