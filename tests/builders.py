@@ -99,3 +99,10 @@ def run_atomics(*arguments, cwd=None, python_flags=(), variables=None):
     return subprocess.run(
         command, cwd=cwd, env=os.environ | (variables or {}), capture_output=True, text=True, check=False
     )
+
+
+def assert_rows_in_view(page, width):
+    """No cell, bar or chart of rows lies beyond the window."""
+    edges = "each => each.map(element => element.getBoundingClientRect().right)"
+    assert max(page.locator("td:visible, .ranking li, img.fits, h1").evaluate_all(edges)) <= width
+    assert page.evaluate("document.documentElement.scrollWidth") <= width

@@ -95,7 +95,7 @@ def code_evidence(base: Measurement, new: Measurement, environment: Sequence[Dif
     unknown = [f"the mechanism is unknown in {_sides(*hidden)}"] if any(hidden) else []
     if before.listing != after.listing and instructions(before) != instructions(after):
         calls = [f"it now calls {name}" for name in new_calls(before, after)[:CALLS_NAMED]]
-        return [*calls, "other instructions changed", *unknown]
+        return ["other instructions changed", *calls, *unknown]
     return [*(unknown or ["the machine code is the same"]), _facts(environment)]
 
 

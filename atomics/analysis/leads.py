@@ -21,7 +21,8 @@ def like_studies(comparison: Comparison) -> list[Study]:
         (new, finding)
         for part in filter(None, (comparison, comparison.audit))
         for finding in part.findings
-        if (finding.verdict == "slower" or finding.id in part.lost_native) and (new := part.sides[finding.id][1])
+        if (finding.verdict == "slower" or finding.id in part.lost_native)
+        and (new := part.sides.get(finding.id, (None, None))[1])
     ]
     studies = _studies() if options or worse else []
     by_option = [study for study in studies if options.keys() & study.options]

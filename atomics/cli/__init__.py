@@ -1,6 +1,7 @@
 """The `atomics` command: one thin module a subcommand. Each imports what is heavy only when it runs."""
 
 import os
+import platform
 import sys
 import traceback
 from importlib import import_module
@@ -27,6 +28,8 @@ COMMANDS = (
     "history",
     "doctor",
 )
+
+ON_LINUX_ONLY = ("run", "list", "ab", "audit", "scan", "trace", "study", "doctor")
 
 
 def _print_version(asked: bool) -> None:
@@ -59,6 +62,12 @@ def main() -> None:
     """Python's own exit code for any failure is 1, which here means slower. So none is left to it."""
     output = guard_streams()
     try:
+        if (
+            platform.system() != "Linux"
+            and (name := next(iter(sys.argv[1:]), "")) in ON_LINUX_ONLY
+            and "--help" not in sys.argv
+        ):
+            raise UserError(f"{name} needs Linux; here, show, compare, history, nodes, report and plot read saved runs")
         status = application()(args=sys.argv[1:] or ["--help"], prog_name="atomics", standalone_mode=False)
     except UserError as error:
         status = _refuse(str(error))

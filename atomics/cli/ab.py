@@ -111,6 +111,10 @@ def command(
         warn_of_load(turns.load)
         interrupted = cut_short(lambda: turns.measure(processes or FIRST_PAIRS, budget, margins, progress))
         runs = turns.as_runs(partial=interrupted)
+    own = " ".join(["python"] * (a.python != b.python) + ["kokkos"] * bool(prefixes))
+    for run in runs:
+        run.settings |= {"own": own} if own else {}
+        run.settings |= {} if budget else {"fixed pairs": processes or FIRST_PAIRS}
 
     timed = [pair for pair in zip(destinations, runs, strict=False) if any(m.samples for m in pair[1].measurements)]
     saved = [keep(*pair) for pair in timed]

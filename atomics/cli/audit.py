@@ -58,6 +58,9 @@ def command(
     given = libraries[chosen[0].flag] if chosen[0].metavar else headers
     run = audit(chosen[0].open(given, Request(include or [], compiler, flag or [])), arch or [], full=full)
     run.label = save
+    run.settings |= {"compiler": Path(compiler).name} if compiler else {}
+    run.settings |= {"includes": len(include)} if include else {}
+    run.settings |= {"headers": True} if headers else {}
     if flag:
         run.environment["flags"] = " ".join(flag)
     kept = keep(destination, run)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from atomics.cli.keeping import cut_short, keep
 from atomics.cli.progress import interrupt_on_termination, showing_progress
 from atomics.errors import UserError
+from atomics.machine.gpu import NO_CUPY
 from atomics.machine.launcher import Rank
 from atomics.model import Run
 from atomics.report.blocks import printable
@@ -41,7 +42,8 @@ def run_as_rank(rank: Rank, setup: Setup, processes: int, destination: Destinati
         if kept.failure:
             raise UserError(kept.failure)
         if rank.number == 0:
-            saved = f"{'interrupted: ' * run.partial}saved {kept.path} (rank 0 of {rank.ranks}; each saves its own)"
+            which = f"rank 0 of {rank.ranks}" if rank.counted else "rank 0"
+            saved = f"{'interrupted: ' * run.partial}saved {kept.path} ({which}; each saves its own)"
             print(f"{saved}\nnext: atomics nodes {own.folder}", file=sys.stderr)
         if not run.partial and all(each.status == "skipped" for each in run.measurements):
             reasons = dict.fromkeys(str(each.reason) for each in run.measurements)
@@ -62,10 +64,27 @@ def run_as_rank(rank: Rank, setup: Setup, processes: int, destination: Destinati
 
 
 def _measured(rank: Rank, board: Board, setup: Setup, processes: int) -> Run:
-    if setup.selection.device is None:
-        setup = replace(setup, selection=replace(setup.selection, device=device_of(rank)))
-    looked = set()
+    """A GPU that the driver lists and CUDA cannot use is what a check of the nodes is for, so its cases fail."""
     neighbourhood = Neighbourhood(rank, board)
+    if setup.selection.device is not None or (device := device_of(rank)) is None:
+        return _on_device(rank, board, neighbourhood, setup, processes)
+    try:
+        return _on_device(
+            rank, board, neighbourhood, replace(setup, selection=replace(setup.selection, device=device)), processes
+        )
+    except UserError as error:
+        if (obstacle := str(error).removeprefix(f"--device {device}: ")) == str(error):
+            raise
+    run = _on_device(rank, board, neighbourhood, replace(setup, variables={"CUDA_VISIBLE_DEVICES": ""}), processes)
+    for each in (each for each in run.measurements if each.case.params.get("backend") == "cuda"):
+        each.status, each.reason = (
+            ("skipped", obstacle) if NO_CUPY in obstacle else ("failed", f"GPU {device}: {obstacle}")
+        )
+    return run
+
+
+def _on_device(rank: Rank, board: Board, neighbourhood: Neighbourhood, setup: Setup, processes: int) -> Run:
+    looked = set()
     with Recording(setup, at_once=processes - 1) as recording:
         if "gpu" in recording.plan.hardware:
             neighbourhood.claim_gpu(setup.selection.device or 0)

@@ -34,7 +34,7 @@ def command(
     results: ResultsOption = DEFAULT_RESULTS,
     format: FormatOption = Format.table,
 ) -> int:
-    """Measure, print the tables, and save the run. Under srun or mpirun, every rank saves its own."""
+    """Measure, print the tables, and save the run. Under a launcher such as srun, every rank saves its own."""
     from atomics.cli.ranks import run_as_rank
     from atomics.report.views.runs import print_run
     from atomics.store.saving import Destination
@@ -44,7 +44,7 @@ def command(
     destination = Destination(results, save, out)
     interrupt_on_termination()
     rank = current_rank()
-    if rank and rank.ranks > 1:
+    if rank and rank.is_one_of_many:
         return run_as_rank(rank, Setup(selection, timeout), processes, destination, format)
     destination.check()
     with Recording(Setup(selection, timeout), at_once=processes - 1) as recording:

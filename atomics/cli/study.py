@@ -1,5 +1,6 @@
 """`atomics study`."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -63,7 +64,8 @@ def command(
         with showing_progress(processes) as progress:
             interrupted = cut_short(lambda: take_samples(recording, processes, progress))
 
-    run = recording.as_run({"processes": processes, "command": f"atomics study {name}"}, partial=interrupted)
+    words = ["atomics", "study", name, *selection.as_flags(), *["--matrix", "MATRIX"] * bool(matrix)]
+    run = recording.as_run({"processes": processes, "command": shlex.join(words)}, partial=interrupted)
     kept = keep(destination, run) if destination and any(each.samples for each in run.measurements) else None
     outcome = judge_study(study, run)
     print_outcome(outcome, format)

@@ -30,7 +30,7 @@ def command(
 ) -> int:
     """Run your program, and record where its time goes: by kernel, function, allocation and fence.
 
-    Its output goes to standard error. Exits 3 if it fails. Under srun or mpirun, every rank saves its own trace.
+    Its output goes to standard error. Exits 3 if it fails. Under a launcher, every rank saves its own trace.
     """
     from atomics.report.views.runs import print_run
     from atomics.runner.board import Board
@@ -39,7 +39,7 @@ def command(
     from atomics.trace.tracing import Tracing
 
     rank, destination = current_rank(), Destination(results, save, out)
-    peer = rank if rank and rank.ranks > 1 else None
+    peer = rank if rank and rank.is_one_of_many else None
     destination = destination.of_rank(peer.number) if peer else destination
     destination.check()
     interrupt_on_termination()
@@ -69,7 +69,9 @@ def command(
     if speaks or kept.failure:
         kept.report()
     if speaks and peer:
+        who = f"each of the {peer.ranks} ranks" if peer.counted else "each rank"
         print(
-            f"each of the {peer.ranks} ranks saves its own; next: atomics nodes {destination.folder}", file=sys.stderr
+            f"{who} saves its own; next: atomics nodes {destination.folder}",
+            file=sys.stderr,
         )
     return 3 if tracing.trouble else 0

@@ -5,6 +5,7 @@ from statistics import fmean, median, quantiles
 from typing import NamedTuple
 
 from atomics.backends.workload import DeviceWorkload, Workload
+from atomics.codegen.nvidia import UNREAD
 from atomics.errors import WrongResult
 from atomics.model import Case, Measurement, Sample
 from atomics.model.protocol import Profile
@@ -107,7 +108,9 @@ def measure(
     while True:
         found = _measured(case, workload, rounds, work, process, in_laps and workload.in_laps)
         if found.samples[0].seconds * work * workload.threads >= shortest or 2 * work > workload.most_work:
-            return replace(found, code=workload.code() if wants_code else None)
+            code = workload.code() if wants_code else None
+            is_unread = code and code.isa == "sass" and not code.listing
+            return replace(found, code=code, warnings=found.warnings + [UNREAD] * bool(is_unread))
         work = _climb(workload, 2 * work)
 
 

@@ -2,9 +2,13 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import takewhile
 from typing import Any, TypeVar
 
 Answer = TypeVar("Answer")
+OLDEST_IN_CUDA_13 = (7, 5)
+NO_CUPY = "CUDA cases need CuPy"
 
 
 def _ask(question: Callable[[Any], Answer]) -> Answer | None:
@@ -52,22 +56,36 @@ def is_shared(number: int) -> bool:
 def visible_count() -> int:
     present = _ask(lambda nvml: int(nvml.nvmlDeviceGetCount())) or 0
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return present if visible is None else min(present, len([each for each in visible.split(",") if each]))
+
+    def is_one(name: str) -> bool:
+        return int(name) < present if name.isdecimal() else name.startswith(("GPU-", "MIG-"))
+
+    # CUDA reads the list as far as its first entry that is no GPU, such as -1.
+    return present if visible is None else min(present, len([*takewhile(is_one, map(str.strip, visible.split(",")))]))
 
 
 def cupy_extra() -> str | None:
-    """The extra of this package whose CuPy suits the driver."""
+    """The extra of this package whose CuPy suits the driver and every GPU."""
     newest_cuda = _ask(lambda nvml: int(nvml.nvmlSystemGetCudaDriverVersion()))
     if newest_cuda is None:
         return None
-    return "cuda13" if newest_cuda >= 13000 else "cuda12"
+    kinds = _of_each(lambda nvml, gpu: tuple(nvml.nvmlDeviceGetCudaComputeCapability(gpu))).values()
+    return "cuda13" if newest_cuda >= 13000 and all(kind >= OLDEST_IN_CUDA_13 for kind in kinds) else "cuda12"
 
 
 def busy_devices() -> list[int]:
     """The numbers of the GPUs that are working for someone right now."""
+    return [n for n, use in _of_each(lambda nvml, gpu: nvml.nvmlDeviceGetUtilizationRates(gpu).gpu).items() if use > 5]
 
-    def busy(nvml: Any) -> list[int]:
-        handles = map(nvml.nvmlDeviceGetHandleByIndex, range(nvml.nvmlDeviceGetCount()))
-        return [number for number, gpu in enumerate(handles) if nvml.nvmlDeviceGetUtilizationRates(gpu).gpu > 5]
 
-    return _ask(busy) or []
+def _of_each(question: Callable[[Any, Any], Answer]) -> dict[int, Answer]:
+    """By number, without the GPUs that do not tell, as one that is split by MIG does not tell its load."""
+
+    def answers(nvml: Any) -> dict[int, Answer]:
+        found = {}
+        for number in range(nvml.nvmlDeviceGetCount()):
+            with suppress(nvml.NVMLError):
+                found[number] = question(nvml, nvml.nvmlDeviceGetHandleByIndex(number))
+        return found
+
+    return _ask(answers) or {}

@@ -1,15 +1,18 @@
-"""Which rank of which job this process is, from the variables that srun and mpirun set."""
+"""Which rank of which job this process is, from the variables that its launcher sets."""
 
 import hashlib
 import os
 import platform
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
 from atomics.model import Params
 
+HYDRA_ADDRESS = ("--control-port", "--upstream-host", "--upstream-port")  # MPICH's flag, and Intel's two
 FIRST_RESERVED_STEP = 0xFFFFFFF0  # Slurm's batch, extern and interactive steps are numbered from here
 
 
@@ -23,6 +26,11 @@ class Rank:
     node: str
     local: int | None = None  # its number among the ranks of its node
     local_ranks: int | None = None  # srun does not tell
+    counted: bool = True  # or `ranks` is only the least that there can be, as PALS need not tell
+
+    @property
+    def is_one_of_many(self) -> bool:
+        return self.ranks > 1 or not self.counted
 
     def as_settings(self) -> Params:
         return {"job": self.job, "rank": self.number, "ranks": self.ranks, "node": self.node, "local rank": self.local}
@@ -42,11 +50,18 @@ def current_rank(variables: Mapping[str, str] = os.environ) -> Rank | None:
     def count(name: str) -> int | None:
         return int(text) if (text := variables.get(name, "")).isdecimal() else None
 
-    def rank(job: list[object], node: str, *names: str) -> Rank | None:
-        number, ranks, *local = map(count, names)
+    def rank(job: Sequence[object], node: str, *names: str) -> Rank | None:
+        number, ranks, local, local_ranks = (*map(count, names), None)[:4]
         if number is None or ranks is None or number >= ranks:
             return None
-        return Rank(".".join(str(part) for part in job if part is not None) or "mpiexec", number, ranks, node, *local)
+        return Rank(
+            ".".join(str(part) for part in job if part is not None) or "mpiexec",
+            number,
+            ranks,
+            node,
+            local,
+            local_ranks,
+        )
 
     host, allocation, step = platform.node(), variables.get("SLURM_JOB_ID"), count("SLURM_STEP_ID")
     # mpirun comes first: it starts its daemons through srun, and its ranks inherit their variables.
@@ -56,13 +71,39 @@ def current_rank(variables: Mapping[str, str] = os.environ) -> Rank | None:
         digest = hashlib.sha256(repr([*map(variables.get, names)]).encode()).hexdigest()[:8]
         world = (f"OMPI_COMM_WORLD_{name}" for name in ("RANK", "SIZE", "LOCAL_RANK", "LOCAL_SIZE"))
         return rank([allocation, f"mpi-{digest}"], host, *world)
-    if "MPI_LOCALRANKID" in variables:  # Hydra, the launcher of MPICH and Intel MPI
-        return rank([allocation, step], host, "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS")
+    if "MPI_LOCALRANKID" in variables and "PMI_RANK" in variables:  # Hydra, the launcher of MPICH and Intel MPI
+        job = [allocation, step, variables.get("PALS_APID") or _hydra_job()]
+        return rank(job, host, "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS")
+    if "FLUX_TASK_RANK" in variables:  # Flux takes these from a batch script
+        return rank(
+            ["flux", variables.get("FLUX_JOB_ID")], host, "FLUX_TASK_RANK", "FLUX_JOB_SIZE", "FLUX_TASK_LOCAL_ID"
+        )
     in_shell = "SLURM_PTY_PORT" in variables and os.isatty(0)  # of `srun --pty bash`
-    if step is None or step >= FIRST_RESERVED_STEP or in_shell or _is_batch_script(count("SLURM_TASK_PID")):
+    if step is not None and step < FIRST_RESERVED_STEP:
+        if in_shell or _is_batch_script(count("SLURM_TASK_PID")):
+            return None
+        tasks = "SLURM_STEP_NUM_TASKS" if "SLURM_STEP_NUM_TASKS" in variables else "SLURM_NTASKS"
+        return rank(
+            [allocation, step], variables.get("SLURMD_NODENAME") or host, "SLURM_PROCID", tasks, "SLURM_LOCALID"
+        )
+    # Last, since on a Cray both Slurm and Flux set these too.
+    if (number := count("PALS_RANKID")) is None:
         return None
-    tasks = "SLURM_STEP_NUM_TASKS" if "SLURM_STEP_NUM_TASKS" in variables else "SLURM_NTASKS"
-    return rank([allocation, step], variables.get("SLURMD_NODENAME") or host, "SLURM_PROCID", tasks, "SLURM_LOCALID")
+    size, local = count("PMI_SIZE"), (count("PALS_LOCAL_RANKID"), count("PALS_LOCAL_SIZE"))
+    least = max(size or 0, number + 1, local[1] or 0)
+    return Rank(f"pals.{variables.get('PALS_APID')}", number, least, host, *local, counted=size is not None)
+
+
+def _hydra_job() -> str | None:
+    """Hydra gives a job no name, but its proxy on every node is told where the one mpiexec listens."""
+    import psutil
+
+    with suppress(psutil.Error):
+        for words in (parent.cmdline() for parent in psutil.Process().parents()):
+            told = [value for flag, value in pairwise(words) if flag in HYDRA_ADDRESS]
+            if told and "proxy" in words[0]:
+                return f"mpi-{hashlib.sha256(repr(told).encode()).hexdigest()[:8]}"
+    return None
 
 
 def _is_batch_script(task: int | None) -> bool:

@@ -45,9 +45,12 @@ class Selection:
     def as_command(self) -> str:
         """The command that selects the same again, without this machine's paths."""
         words = ["atomics", "run", *(Path(file).name for file in self.files), "--profile", self.profile]
-        words += ["-k", self.keyword] if self.keyword else []
+        return shlex.join([*words, *self.as_flags()])
+
+    def as_flags(self) -> list[str]:
+        words = ["-k", self.keyword] if self.keyword else []
         words += [] if self.kokkos is None else ["--kokkos", "PREFIX"]
-        return shlex.join([*words, *(word for axis in self.axes for word in ("--axis", axis))])
+        return [*words, *(word for axis in self.axes for word in ("--axis", axis))]
 
 
 @dataclass(frozen=True)

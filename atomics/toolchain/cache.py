@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import platform
 import shutil
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -26,27 +27,34 @@ def cached(kind: str, key: Iterable[str | bytes], build: Callable[[Path], object
     """The folder that `build` filled for this key, which must hold all that the product depends on.
 
     A damaged entry is built again. A failed build's folder stays, so that its log can be read, until the next attempt.
+    Each node builds in a folder of its own and may use any other's, since a lock need not reach beyond its node.
     """
     digest = hashlib.sha256(repr([_reader_version(), *key]).encode()).hexdigest()[:20]
-    folder = cache_root() / kind / digest
-    if _is_whole(folder):
-        return folder
+    entry = cache_root() / kind / digest
+    if found := _whole_build(entry):
+        return found
 
     from filelock import FileLock
 
+    folder = entry / f"{crc32(os.fsencode(platform.node())):08x}"
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        held = FileLock(folder.with_suffix(".lock")).acquire()
+        entry.mkdir(parents=True, exist_ok=True)
+        held = FileLock(entry.with_suffix(".lock")).acquire()
     except OSError as error:
-        raise UserError(f"cannot write the cache {folder.parent}: {error.strerror}; set ATOMICS_CACHE") from error
+        raise UserError(f"cannot write the cache {entry.parent}: {error.strerror}; set ATOMICS_CACHE") from error
     with held:
-        if not _is_whole(folder):
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
-            build(folder)
-            stamps = {path.name: _stamp(path) for path in folder.iterdir() if path.is_file()}
-            (folder / _CONTENTS).write_text(json.dumps(stamps))
+        if found := _whole_build(entry):
+            return found
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        build(folder)
+        stamps = {path.name: _stamp(path) for path in folder.iterdir() if path.is_file()}
+        (folder / _CONTENTS).write_text(json.dumps(stamps))
     return folder
+
+
+def _whole_build(entry: Path) -> Path | None:
+    return next(filter(_is_whole, sorted(entry.glob("*"))), None)
 
 
 def _is_whole(folder: Path) -> bool:

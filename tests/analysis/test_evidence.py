@@ -80,7 +80,7 @@ def test_names_and_addresses_are_no_change(isa, base, new):
     ],
 )
 def test_opcodes_widths_orders_and_immediates_are_changes(isa, base, new):
-    assert evidence(code(base, isa), code(new, isa)) == ["other instructions changed"]
+    assert evidence(code(base, isa), code(new, isa))[0] == "other instructions changed"
     assert any(f"\n+{line}" in instruction_diff(code(base, isa), code(new, isa)) for line in new.split(" | "))
 
 

@@ -59,8 +59,8 @@ def test_raja_is_read_from_a_build_folder(atomics, tmp_path):
         "build/CMakeCache.txt": f"RAJA_SOURCE_DIR:STATIC={tmp_path / 'source'}\n",
         "build/include/RAJA/config.hpp": "#define RAJA_VERSION_MAJOR 2022\n#define RAJA_ENABLE_OPENMP\n",
         "source/include/RAJA/pattern/atomic.hpp": "",
-        "source/include/RAJA/RAJA.hpp": "namespace RAJA { struct auto_atomic; template <class P> int atomicInc(int* p) {"
-        " return __atomic_fetch_add(p, 1, 0); } }",
+        "source/include/RAJA/RAJA.hpp": "namespace RAJA { struct auto_atomic; template <class P> "
+        "int atomicInc(int* p) { return __atomic_fetch_add(p, 1, 0); } }",
     }
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

@@ -64,3 +64,7 @@ void kokkosp_finalize_library(void) {
   fprintf(report, "%llu\n", (unsigned long long)kernels);
   fclose(report);
 }
+
+void kokkosp_parse_args(int count, char** words) {
+  if (getenv("KOKKOS_TOOLS_ARGS")) printf("tool arguments %d %s %s\n", count, words[0], words[count - 1]);
+}

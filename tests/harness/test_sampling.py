@@ -7,7 +7,7 @@ from atomics.backends.cpu.clocks import overlap
 from atomics.backends.workload import Workload
 from atomics.errors import WrongResult
 from atomics.harness import sampling
-from atomics.model import Case
+from atomics.model import Case, Code
 
 CASE = Case("scripted", "scripted")
 
@@ -104,3 +104,9 @@ def test_rounds_far_shorter_than_planned_are_redone():
     assert sampling.measure(CASE, Hiccups([0.01] * 4), 5).work == planned
     assert sampling.measure(CASE, Hiccups([]), 5, work=8, may_grow=True).work == planned
     assert sampling.measure(CASE, Hiccups([]), 5, work=8).work == 8  # as `ab` asks, for equal work
+
+
+def test_gpu_code_that_no_disassembler_reads_is_said_to_be_so():
+    workload = Scripted([(1e-7, 1)])
+    workload.code = lambda: Code("sass", "unknown", "")
+    assert "CUDA 12's" in sampling.measure(CASE, workload, rounds=1).warnings[0]

@@ -59,7 +59,7 @@ def test_a_new_call_is_the_cause_and_points_to_its_study():
     before.code = Code("x86_64", None, "movl %fs:0x8,%eax\nret")
     after.code = Code("x86_64", None, "call _ZN6Kokkos4Impl22SharedAllocationRecordIvvE16tracking_enabledEv\nret")
     comparison = compare(run_of(before), run_of(after))
-    assert comparison.findings[0].evidence[0] == "it now calls Kokkos::Impl::SharedAllocationRecord::tracking_enabled"
+    assert comparison.findings[0].evidence[1] == "it now calls Kokkos::Impl::SharedAllocationRecord::tracking_enabled"
     assert [study.name for study in like_studies(comparison)] == ["view-tracking"]
     assert not like_studies(compare(run_of(after), run_of(before)))
 

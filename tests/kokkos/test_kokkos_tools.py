@@ -48,7 +48,7 @@ def test_a_tool_sees_a_case_and_a_comparison_names_it(atomics, tool, tmp_path):
     outcome = atomics("run", *ONE_CASE, "--out", "with.json", KOKKOS_TOOLS_LIBS=tool)
     (case,) = outcome.cases()
     assert outcome.status == 0
-    assert events(outcome)[:2] == [["init", "0", "20211015"], ["push", case]]
+    assert events(outcome)[:2] == [["init", "0", "20240906"], ["push", case]]
     assert [line[0] for line in events(outcome)[-2:]] == ["pop", "finalize"]
     kernels = int((tmp_path / "tool-report.txt").read_text())
     assert kernels > 5
@@ -149,3 +149,8 @@ def test_a_tool_sees_gpu_kernels_and_memory(cuda, tool, capfd):
     assert "tool begin 1 2 atomics::atomic\n" in printed
     assert printed.count("tool allocate Cuda 4321 ") == 1
     assert printed.count("tool allocate Cuda ") == printed.count("tool free Cuda ") > 1
+
+
+def test_the_tool_gets_its_arguments(atomics, tool):
+    outcome = atomics("run", *ONE_CASE, KOKKOS_TOOLS_LIBS=tool, KOKKOS_TOOLS_ARGS="-c  my.toml\t-v")
+    assert events(outcome, "arguments") == [["arguments", "3", "-c", "-v"]]

@@ -137,7 +137,8 @@ def test_junit_outcomes(tmp_path, strict):
 
 def test_junit_of_nothing_is_an_error(tmp_path):
     write_junit(compare(run_of(), run_of()), tmp_path / "j.xml")
-    assert ElementTree.parse(tmp_path / "j.xml").getroot().get("errors") == "1"
+    root = ElementTree.parse(tmp_path / "j.xml").getroot()
+    assert (root.get("errors"), root.get("skipped")) == ("1", None)
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ def test_audits_are_judged_apart_from_timed_runs(report):
     page = report(audit("native"), run_of(timed()), audit("cas"))
     assert [title.split(":")[0] for title in headings(page, 1)] == ["Slower", "r1.json"]
     assert headings(page, 2)[:5] == ["Summary", "Charts", "Audit changes", "Audit 1", "Audit 2"]
-    assert "atomics audit --kokkos PREFIX --arch sm_90 --out r2.json" in page
+    assert 'atomics audit --kokkos "${KOKKOS_2:?the folder of Kokkos}" --arch sm_90 --out r2.json' in unescape(page)
     assert headings(report(audit("native")), 1)[0].startswith("Audit of Kokkos")
 
 
@@ -147,7 +147,8 @@ def test_runs_that_took_turns_are_reproduced_with_ab():
         for name in ("add", "max")
     )
     new = replace(new, environment={"$MODE": "a b"})
-    expected = "atomics ab --axis slots=1 --a-axis op=add --b-axis op=max --b-env 'MODE=a b'"
+    expected = "atomics ab --axis slots=1 --a-axis op=add --b-axis op=max --b-env 'MODE=a b' --save again"
+    expected += " cp results/*_again-a.json add cp results/*_again-b.json max"
     assert shlex.split(reproduction([base, new], [(base, new)], None)[0].code, comments=True) == shlex.split(expected)
 
 
@@ -180,3 +181,40 @@ def test_a_bad_destination_is_refused(tmp_path, source, out, cause):
 
 def test_the_command_refuses_in_one_line(atomics):
     assert atomics("report", "absent.json", "--out", "page.html").is_refusal("absent.json")
+
+
+def test_a_history_opens_on_its_step_and_names_runs_one_way(report):
+    runs = [
+        run_of(timed("add", 1e-8 if day < 5 else 2e-8, seed=day), label=f"label{day}", created=f"2025-01-0{day}T00:00Z")
+        for day in range(1, 9)
+    ]
+    page = report(*runs)
+    assert headings(page, 2)[0] == "History"
+    assert headings(page, 3)[1].startswith("Slower from r3.json to r4.json")
+    assert not re.search(r"label\d|commit", page.partition("</style>")[2].partition('id="environment"')[0])
+
+
+def test_a_creep_is_not_listed_as_having_no_step(report):
+    page = report(*(run_of(timed("add", 1e-8 * 1.04**day, seed=day), timed("flat", seed=day)) for day in range(3)))
+    assert headings(page, 1)[0].startswith("Slower")
+    assert "<td>add</td>" not in page.partition("<h3>No step")[2].partition("</table>")[0]
+    assert "Slower in the last run than in the first, but in no one step" in headings(page, 3)
+
+
+def test_audits_with_nothing_in_common_open_on_what_each_misses(report):
+    other = audit("cas")
+    other.measurements[0].case = replace(other.measurements[0].case, id="audit[other]")
+    page = report(audit("native"), other)
+    assert [title.split()[0] for title in headings(page, 1)] == ["Cannot", "Audit", "Audit"]
+    assert "No instruction changed" not in page
+
+
+def test_two_runs_of_one_command_say_what_to_change_between_them():
+    runs = [run_of(timed(), name=v, settings={"command": "atomics run"}, environment={"numba": v}) for v in ("1", "2")]
+    assert "# now change numba from 1 to 2" in reproduction(runs, [], None)[0].code.splitlines()
+
+
+def test_a_users_bench_is_charted_along_its_axes(report):
+    cases = [replace(timed(), case=Case(f"b.py::t[{n}]", "b.py::t", {"bins": n})) for n in (4, 64)]
+    charts = [b64decode(each).decode() for each in re.findall(r'base64,([^"]+)', report(run_of(*cases)))]
+    assert "<!-- bins -->" in charts[0]

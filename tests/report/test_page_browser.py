@@ -1,17 +1,12 @@
 """The page in real Chromium."""
 
-import shutil
 from dataclasses import replace
 
 import pytest
-from builders import run_of, timed, untimed, written
+from builders import assert_rows_in_view, default_run, run_of, timed, untimed, written
 
 from atomics.cli.report import command
 from atomics.model import Code
-
-playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright, from the dev extra")
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
 
 HOSTILE = [
     "</script><script>window.ran=1</script>",
@@ -19,12 +14,6 @@ HOSTILE = [
     "--></svg></style><b id=planted>",
     "{{ 7*7 }} $\\oops{$ &amp; 日本",
 ]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM)
 
 
 def saved(folder, *runs):
@@ -122,3 +111,37 @@ def test_it_reads_without_scripts(visit, hostile):
     assert page.inner_text("h1").startswith("Slower")
     assert page.is_visible("#cases table")
     assert not page.is_visible("#cases input")
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return saved(tmp_path_factory.mktemp("whole"), default_run())
+
+
+@pytest.mark.parametrize(
+    ("typed", "kept", "dropped"),
+    [("1 MiB", "bytes1048576", "bytes1073741824"), ("us sync", "cuda-sync", "cuda-async-bytes256]")],
+)
+def test_the_filter_takes_what_the_page_shows(visit, whole, typed, kept, dropped):
+    page = visit(whole)
+    assert page.inner_text("#cases output") == ""
+    page.fill("#cases input", typed)
+    assert kept in " ".join(cases(page))
+    assert dropped not in " ".join(cases(page))
+
+
+def test_the_filter_ignores_separators_and_follows_a_restored_text(visit, whole):
+    page = visit(whole)
+    table = page.locator("#summary .table", has_text="4,096").first
+    table.locator("input").evaluate("input => { input.value = '4096'; dispatchEvent(new Event('pageshow')); }")
+    table.locator("output", has_text=" of ").wait_for()
+    rows = table.locator("tbody tr:visible").all_inner_texts()
+    assert rows and all("4,096" in row for row in rows)
+
+
+@pytest.mark.parametrize(("media", "width"), [("screen", 390), ("print", 720)])
+def test_rows_keep_their_names_and_values_in_view(visit, whole, tmp_path, media, width):
+    for url in (whole, saved(tmp_path, default_run(), default_run(1))):
+        page = visit(url, viewport={"width": width, "height": 800})
+        page.emulate_media(media=media)
+        assert_rows_in_view(page, width)

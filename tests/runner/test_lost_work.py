@@ -150,8 +150,8 @@ def test_thousands_in_an_axis_are_not_misread_in_silence(atomics):
 
 
 def test_a_study_says_that_it_does_not_use_kokkos(atomics, tmp_path):
-    selection = "-k", "unmanaged and threads1 and regression", "--processes=1"
-    assert "--kokkos has no effect" in atomics("study", "view-tracking", "--kokkos", tmp_path, *selection).stderr
+    selection = "-k", "cpu", "--processes=1"
+    assert "--kokkos has no effect" in atomics("study", "sampler-fence", "--kokkos", tmp_path, *selection).stderr
 
 
 def test_a_compiler_that_writes_nothing_gets_one_line(atomics):

@@ -8,11 +8,18 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from binaries import need
 from builders import run_of, timed
 
+from atomics.analysis.nodes.peers import jobs_of
+from atomics.cli import keeping
+from atomics.cli import ranks as ranks_command
 from atomics.machine import gpu
 from atomics.machine.launcher import Rank, current_rank
+from atomics.model.protocol import Selection
+from atomics.runner import board
 from atomics.runner.board import Board, Claim
+from atomics.runner.process import Setup
 from atomics.runner.ranks import Neighbourhood, device_of
 from atomics.store.locate import read_file
 from atomics.store.saving import Destination
@@ -131,3 +138,42 @@ def test_a_failing_rank_costs_no_other_its_run(mpirun):
 def test_a_refusal_is_said_once(mpirun):
     done, runs = mpirun("-n 3", "--save=latest")
     assert (done.returncode, done.stderr.count("choose another label"), runs) == (2, 1, [])
+
+
+def test_flux_and_pals_ranks():
+    pals = {"PALS_APID": "ab", "PALS_RANKID": "13", "PALS_LOCAL_RANKID": "1", "PALS_LOCAL_SIZE": "12"}
+    flux = {"FLUX_JOB_ID": "ƒ2", "FLUX_TASK_RANK": "5", "FLUX_JOB_SIZE": "8", "FLUX_TASK_LOCAL_ID": "1"}
+    host = platform.node()
+    assert current_rank(flux) == current_rank(flux | pals) == Rank("flux.ƒ2", 5, 8, host, 1)
+    assert current_rank(STEP | pals) == current_rank(STEP)
+    assert current_rank(pals | {"PMI_SIZE": "24"}) == Rank("pals.ab", 13, 24, host, 1, 12)
+    first = current_rank(
+        pals | {"PALS_RANKID": "0", "PALS_LOCAL_RANKID": "0", "PALS_LOCAL_SIZE": "1", "MPI_LOCALRANKID": "0"}
+    )
+    assert (first.ranks, first.is_one_of_many) == (1, True)
+
+
+def test_a_pals_job_of_unknown_size_misses_only_the_ranks_below_its_highest():
+    ranks = [current_rank({"PALS_APID": "ab", "PALS_RANKID": number}) for number in "013"]
+    (job,) = jobs_of([run_of(settings=rank.as_settings()) for rank in ranks])
+    assert (job.ranks, job.reported) == (4, 3)
+
+
+def test_two_hydra_jobs_have_two_names(tmp_path):
+    code = "from atomics.machine.launcher import current_rank as rank; print(rank().job)"
+    command = [need("mpiexec.hydra"), "-n", "2", sys.executable, "-c", code]
+    jobs = [subprocess.check_output(command, text=True, stdin=subprocess.DEVNULL).replace("\n", "") for _ in range(2)]
+    assert jobs[0] != jobs[1]
+    assert all(job.startswith("mpi-") and job == 2 * job[: len(job) // 2] for job in jobs)
+
+
+def test_a_rank_whose_gpu_does_not_answer_saves_a_run_that_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(gpu, "visible_count", lambda: 100)  # the driver lists it, and CUDA has no such device
+    monkeypatch.setattr(board, "GATHER_SECONDS", 0)
+    monkeypatch.setattr(ranks_command, "interrupt_on_termination", int)
+    monkeypatch.setattr(keeping, "hold_signals", int)
+    setup = Setup(Selection(keyword="native-add-int32 and slots1] and not threads2", profile="quick"))
+    assert ranks_command.run_as_rank(Rank("1", 99, 100, "n", 99), setup, 1, Destination(tmp_path), "table") == 3
+    (run,) = map(read_file, tmp_path.glob("*.json"))
+    on = {each.case.params["backend"]: each for each in run.measurements}
+    assert (on["cpu"].status, on["cuda"].status, on["cuda"].reason[:7]) == ("ok", "failed", "GPU 99:")

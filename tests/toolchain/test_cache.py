@@ -1,9 +1,13 @@
 import os
+import platform
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from types import SimpleNamespace
 
+import filelock
 import pytest
 
 from atomics.errors import UserError
@@ -62,3 +66,15 @@ def test_the_parser_and_a_kernels_constants_are_in_the_key(tmp_path, source):
     with (tmp_path / "atomics" / source).open("a") as file:
         file.write("LOCK_COUNT = 8\n")
     assert subprocess.check_output([sys.executable, "-P", "-c", probe], env=variables) != before
+
+
+def test_a_node_that_the_lock_does_not_reach_leaves_anothers_build_alone(monkeypatch):
+    def build_elsewhere_meanwhile(folder):
+        (folder / "kernel.o").write_text("first")
+        monkeypatch.setattr(platform, "node", lambda: "another")
+        monkeypatch.setattr(filelock, "FileLock", lambda _: SimpleNamespace(acquire=nullcontext))
+        cached("test", ["key"], lambda other: (other / "kernel.o").write_text("second"))
+
+    assert (cached("test", ["key"], build_elsewhere_meanwhile) / "kernel.o").read_text() == "first"
+    monkeypatch.setattr(platform, "node", lambda: "a third")
+    assert (cached("test", ["key"], pytest.fail) / "kernel.o").exists()

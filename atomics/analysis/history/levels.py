@@ -1,4 +1,4 @@
-"""The levels in one case's times. ruptures proposes where they change; only changes that noise cannot make are kept."""
+"""The levels in one case's times. Least squares proposes where they change; what noise can make is then merged."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from math import inf, log, log1p, sqrt
 from statistics import fmean, median, median_low
 
 import numpy as np
+from numpy.typing import NDArray
 
 from atomics.analysis.margins import ONE_PROCESS_MARGIN
 from atomics.analysis.statistics import quantile
@@ -102,11 +103,21 @@ def _proposed_ends(readings: Sequence[Reading], margin: float) -> list[int]:
     values = np.array([reading.value for reading in readings])
     if len(values) < 3 or np.ptp(values) <= log1p(margin):
         return [len(values)]
-    from ruptures import KernelCPD  # a second to import, which flat series need not pay
-
     noise = max(median_low(np.abs(np.diff(values)).tolist()), log1p(margin) / 4, 1e-4)
-    search = KernelCPD(kernel="linear", min_size=1).fit(values - values.mean())
-    return [int(end) for end in search.predict(pen=3 * log(len(values)) * noise**2)]
+    return _best_partition(values - values.mean(), 3 * log(len(values)) * noise**2)
+
+
+def _best_partition(values: NDArray[np.float64], penalty: float) -> list[int]:
+    """The ends of the stretches that leave the least sum of squares, where each stretch costs `penalty`."""
+    sums, costs, starts = np.concatenate([[0], np.cumsum(values)]), np.zeros(len(values) + 1), [0]
+    for end in range(1, len(values) + 1):
+        totals = costs[:end] - (sums[end] - sums[:end]) ** 2 / np.arange(end, 0, -1)
+        starts.append(int(totals.argmin()))
+        costs[end] = totals[starts[end]] + penalty
+    ends = [len(values)]
+    while starts[ends[0]]:
+        ends.insert(0, starts[ends[0]])
+    return ends
 
 
 def _level(readings: Sequence[Reading], start: int, end: int) -> Level:

@@ -64,9 +64,10 @@ def members_of(runs: Sequence[Run]) -> list[Member]:
 
 
 def jobs_of(runs: Sequence[Run]) -> list[Job]:
-    reported = defaultdict(set)
-    for rank in filter(None, (Rank.recorded(run.settings) for run in runs)):
-        reported[rank.job, rank.ranks].add(rank.number)
+    reported, recorded = defaultdict(set), [rank for run in runs if (rank := Rank.recorded(run.settings))]
+    most = {rank.job: rank.ranks for rank in sorted(recorded, key=lambda rank: rank.ranks)}
+    for rank in recorded:
+        reported[rank.job, most[rank.job] if rank.job.startswith("pals.") else rank.ranks].add(rank.number)
     jobs = []
     for (job, ranks), numbers in sorted(reported.items()):
         bounds = zip([-1, *sorted(numbers)], [*sorted(numbers), ranks], strict=True)

@@ -62,12 +62,19 @@ class CudaBackend(Backend):
             ctypes.CDLL("libcuda.so.1")
         except OSError:
             return "no NVIDIA driver here; CUDA cases need a GPU and this package's cuda12 or cuda13 extra"
-        remedy = f"pip install '.[{gpu.cupy_extra() or 'cuda13'}]' in this package's source folder"
+        remedy = f"install atomics-bench again with its [{gpu.cupy_extra() or 'cuda13'}] extra"
         if find_spec("cupy") is None:
-            return f"CUDA cases need CuPy: {remedy}"
+            return f"{gpu.NO_CUPY}: {remedy}"
         try:
-            self.device.versions()
+            versions = self.device.versions()
         except (ImportError, OSError, RuntimeError) as error:
             cause = " ".join(str(error).split())[:200]
             return f"CUDA cases need a visible GPU and the CuPy that suits its driver ({remedy}): {cause}"
+        return beyond_toolchain(self.device.name, self.device.architecture, versions["nvrtc"])
+
+
+def beyond_toolchain(name: str, architecture: int, nvrtc: str) -> str | None:
+    if divmod(architecture, 10) >= gpu.OLDEST_IN_CUDA_13 or int(nvrtc.partition(".")[0]) < 13:
         return None
+    remedy = "install atomics-bench with its [cuda12] extra, in an environment without CUDA 13's wheels"
+    return f"NVRTC {nvrtc} cannot compile for the {name} (sm_{architecture}); {remedy}"

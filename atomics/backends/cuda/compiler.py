@@ -9,7 +9,7 @@ from cupy.cuda import nvrtc
 
 from atomics.codegen.classify import read_code
 from atomics.codegen.listing import with_callees
-from atomics.codegen.nvidia import disassemble, find_tool
+from atomics.codegen.nvidia import disassemble, disassemblers
 from atomics.model import Code
 from atomics.toolchain.cache import cached
 from atomics.toolchain.shipped import kernel_file
@@ -57,7 +57,7 @@ def _toolchain() -> str:
     version = nvrtc_version()
     mapped = {line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
     sizes = sorted(Path(path).stat().st_size for path in mapped if "/libnvrtc.so" in path)
-    return f"{version} {sizes} {find_tool('nvdisasm')}"
+    return f"{version} {sizes} {disassemblers()}"
 
 
 def _compile(source: str, options: tuple[str, ...]) -> bytes:

@@ -13,7 +13,7 @@ from typing import Any
 from atomics.backends.workload import WORKLOADS
 from atomics.codegen.classify import classify
 from atomics.codegen.listing import Functions, with_callees
-from atomics.codegen.nvidia import find_tool
+from atomics.codegen.nvidia import disassemblers
 from atomics.kokkos.installation import Installation
 from atomics.model import Code
 from atomics.model.discovery import discover
@@ -90,7 +90,7 @@ def build_program(kokkos: Installation, op: str) -> Build:
         functions |= device_functions(folder / "program", arch) if "Cuda" in kokkos.spaces else {}
         (folder / "loops.json").write_text(json.dumps(_measured_loops(functions)))
 
-    readers = repr([shutil.which("objdump"), find_tool("nvdisasm")])
+    readers = repr([shutil.which("objdump"), disassemblers()])
     return Build(
         cached("kokkos", [op, readers, Path(__file__).read_bytes(), *files.values(), *kokkos.fingerprint], build)
     )

@@ -10,6 +10,8 @@ from atomics.report.views.sweeps import Sweep
 
 ALLOCATION_TERMS = {
     "threshold": "max: the pool's release threshold is the maximum, not 0",
+    "synchronize": "synchronize: wait for the stream after each free",
+    "touch": "touch: write all of the block, and wait for that",
     "busy": "busy: the host's stall behind a running kernel",
 }
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 
@@ -60,6 +61,9 @@ def charts(run: Run, baseline: Run | None, margins: Margins | None = None) -> It
     for (family, backend), measurements in groups.items():
         sweeps = [chart for sweep in SWEEPS for chart in sweep_charts(sweep, measurements, run, baseline)]
         yield from sweeps
+        if "::" in family:  # a user's bench, along its own axes
+            own = family_charts(replace(run, measurements=measurements), baseline, rows=False)
+            yield from ((f"{name}-{family}", figure) for name, figure in own)
         if not sweeps or backend == "kokkos":  # its types are worth comparing at one load
             yield f"times-{family}{f'-{backend}' if backend else ''}", times_chart(measurements, run, earlier=earlier)
 

@@ -1,6 +1,7 @@
 """Charts with one row a case."""
 
 from math import log
+from textwrap import fill
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,6 +12,8 @@ from atomics.report.charts.style import BLUE, GREY, ORANGE, VERMILION, label_log
 from atomics.report.views.runs import hardware_name, timed_unit
 
 MOST_ROWS = 40
+ROWS = "rows"  # the id of such a figure
+NARROW_INCHES, NARROW_CHARACTERS = 3.8, 60
 LONGEST_LABEL = 140
 LABEL_CHARACTERS_PER_INCH = 15
 WIDEST_INTERVAL = 3  # times the extreme ratios; a longer interval runs off the chart instead of flattening it
@@ -79,4 +82,26 @@ def _rows(labels: list[str], *title: str) -> tuple[Figure, Axes]:
     axes = figure.add_subplot(xscale="log")
     axes.set_yticks(range(len(labels)), labels, fontsize=8)
     axes.set_ylim(len(labels) - 0.5, -0.5)
+    figure.set_gid(ROWS)
     return figure, axes
+
+
+def narrow(figure: Figure) -> bool:
+    """Lay a chart of rows out again for a phone, with each name above its row. False for any other chart."""
+    if figure.get_gid() != ROWS:
+        return False
+    (axes,), title = figure.axes, fill(figure.get_suptitle().replace("\n", "; "), NARROW_CHARACTERS * 3 // 4)
+    names = [label.get_text() for label in axes.get_yticklabels()]
+    for row, name in enumerate(names):
+        place = axes.get_yaxis_transform()
+        axes.text(0.01, row - 0.16, shortened(name, NARROW_CHARACTERS), transform=place, fontsize=7.5, in_layout=False)
+    axes.set_yticks(range(len(names)), [""] * len(names))
+    axes.set_ylim(len(names) - 0.5, -0.8)
+    axes.set_xlabel(fill(axes.get_xlabel(), NARROW_CHARACTERS * 3 // 4))
+    axes.tick_params(axis="x", labelrotation=45, top=True, labeltop=len(names) > MOST_ROWS // 3)
+    figure.suptitle(title, fontsize=9)
+    if figure.legends:
+        figure.legends.pop()
+        figure.legend(loc="outside lower center", ncols=2)
+    figure.set_size_inches(NARROW_INCHES, 2.4 + 0.15 * title.count("\n") + 0.34 * len(names))
+    return True

@@ -14,7 +14,7 @@ from atomics.report.charts.cases import MOST_ROWS, times_chart
 from atomics.report.charts.style import SERIES_LOOKS, label_log_axis, shortened, spaced, titled_figure
 from atomics.report.grouping import axes_of, grouped, identity, shared, without
 from atomics.report.units import counted
-from atomics.report.views.runs import hardware_name
+from atomics.report.views.runs import hardware_name, timed_unit
 
 MOST_PANELS = 6  # in one image
 MOST_PAGES = 12  # of each kind
@@ -32,15 +32,15 @@ class Panel:
     lines: list[list[Measurement]]
 
 
-def family_charts(run: Run, baseline: Run | None) -> Iterator[tuple[str, Figure]]:
+def family_charts(run: Run, baseline: Run | None, *, rows: bool = True) -> Iterator[tuple[str, Figure]]:
     earlier = {each.case.id: each for each in baseline.measurements if each.seconds} if baseline else {}
     families = grouped((each for each in run.measurements if each.seconds), lambda each: each.case.family)
     panels: list[Panel] = []
     rest: list[Measurement] = []
     for family in families.values():
-        found = _panels(family)
+        found = _panels(family, LEAST_POINTS if rows else 2)
         panels += found
-        rest += [] if found else family
+        rest += [] if found or not rows else family
     for name, start, part in _pages("sweeps", len(panels), MOST_PANELS, "panel"):
         yield name, _figure(panels[start : start + MOST_PANELS], run, earlier, part)
     for name, start, part in _pages("times", len(rest), MOST_ROWS, "case"):
@@ -55,14 +55,14 @@ def _pages(name: str, count: int, size: int, noun: str) -> Iterator[tuple[str, i
         yield (f"{name}-{page}", start, part) if count > size else (name, start, "")
 
 
-def _panels(family: list[Measurement]) -> list[Panel]:
+def _panels(family: list[Measurement], least: int) -> list[Panel]:
     """Along the numeric axis that gives the longest lines; none if that is no sweep."""
     if len({identity(each.case.params) for each in family}) < len(family):
         return []  # cases that their axes do not tell apart would share a point
     numeric = [axis for axis in family[0].case.params if all(_position(each, axis) is not None for each in family)]
     sweeps = {axis: _lines(family, axis) for axis in numeric}
     axis = min(sweeps, key=lambda each: len(sweeps[each]), default=None)
-    if axis is None or len(family) < LEAST_POINTS * len(sweeps[axis]):
+    if axis is None or len(family) < least * len(sweeps[axis]):
         return []
     lines, most = sweeps[axis], len(SERIES_LOOKS)
     return [Panel(axis, lines[start : start + most]) for start in range(0, len(lines), most)]
@@ -84,7 +84,7 @@ def _figure(panels: list[Panel], run: Run, earlier: dict[str, Measurement], part
     columns = ceil(len(panels) / rows)
     key = "dashed: baseline" if earlier else ""
     subtitle = "; ".join(filter(None, (hardware_name(run.hardware), key)))
-    figure = titled_figure(max(7, 4.6 * columns), 1 + 4.4 * rows, f"Time per iteration{part}", subtitle)
+    figure = titled_figure(max(7, 4.6 * columns), 1 + 4.4 * rows, f"Time per {timed_unit(run)}{part}", subtitle)
     for index, panel in enumerate(panels, 1):
         _draw(figure.add_subplot(rows, columns, index, yscale="log"), panel, earlier)
     return figure

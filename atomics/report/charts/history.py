@@ -58,7 +58,8 @@ def _interest(series: Series) -> tuple[float, ...]:
 def _figure(history: History, shown: list[Series], part: str) -> Figure:
     columns = min(len(shown), 2 if len(shown) == 4 else COLUMNS)
     rows = ceil(len(shown) / columns)
-    title = f"Time over {counted(len(history.runs), 'run')}, in the order of their commits"
+    order = "of their commits" if any(run.commit for run in history.runs) else "in which they were made"
+    title = f"Time over {counted(len(history.runs), 'run')}, in the order {order}"
     figure = style.titled_figure(max(4.2 * columns, 7), 2.1 * rows + 1.6, title, part)
     ticks = range(0, len(history.runs), ceil(len(history.runs) / MOST_TICKS))
     labels = [style.shortened(run_label(history.runs[tick]), 18) for tick in ticks]

@@ -13,15 +13,17 @@ from atomics.report.blocks import Block, Lines, Listing, Table
 from atomics.report.charts import charts
 from atomics.report.charts.history import history_charts
 from atomics.report.grouping import grouped
+from atomics.report.page import rankings
 from atomics.report.page.commands import reproduction
 from atomics.report.page.paths import without_paths
 from atomics.report.page.pictures import Picture, pictures
 from atomics.report.units import ABSENT, counted
 from atomics.report.views.comparisons import HEADERS, commit_of, conclusion, explanation, figures, notable_blocks
-from atomics.report.views.history import history_blocks
+from atomics.report.views.history import NO_STEP, RUNS, history_blocks
 from atomics.report.views.remarks import remarks
 from atomics.report.views.runs import VIEWS, Asked, all_cases, heading
 from atomics.report.views.summary import summary_tables
+from atomics.report.views.trace_changes import ranked_lines
 from atomics.report.views.traces import trace_blocks
 from atomics.store.foreign import is_foreign
 
@@ -41,7 +43,7 @@ class Fold:
 @dataclass(frozen=True)
 class Chapter:
     title: str
-    parts: Sequence[Block | Picture | Fold]
+    parts: Sequence[Block | Picture | Fold | rankings.Ranking]
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Page:
 def page_of(runs: list[Run], margins: Margins) -> Page:
     """Timed runs, audits and scans are judged apart: of each kind, the last against the first."""
     runs, margins = without_paths(runs, margins)
+    runs = [replace(run, label=None) for run in runs]  # so that each goes by its file's name throughout
     timed, untimed = (
         [run for run in runs if run.is_timed],
         grouped((r for r in runs if not r.is_timed), lambda r: r.kind),
@@ -65,17 +68,24 @@ def page_of(runs: list[Run], margins: Margins) -> Page:
     of_code = []
     for kind, own in untimed.items():
         views = [_named(run, list(VIEWS[kind](run, Asked()).blocks())) for run in own]
-        if kind in changes:
+        if kind in changes and not changes[kind].compared:  # what each one misses is then all there is to say
+            verdicts += [first for view in views if isinstance(first := view.pop(0), Lines)]
+        elif kind in changes:
             of_code.append(Chapter(f"{kind.title()} changes", _notable(changes[kind])))
         elif isinstance(first := views[0].pop(0), Lines):
             verdicts.append(first)
         of_code += [Chapter(kind.title() + f" {n}" * (kind in changes), view) for n, view in enumerate(views, 1)]
 
+    alone = [own[0] for own in (timed, *untimed.values()) if len(own) == 1]
+    ranked = [
+        *(bars for each in comparisons for bars in rankings.of_comparison(each)),
+        *(bars for run in alone for bars in rankings.of_run(run)),
+    ]
     chapters = [
-        Chapter("Findings", _notable(timing) if timing else []),
+        Chapter("History", _history(timed, margins, timing) if timing and len(timed) >= LEAST_HISTORY else []),
+        Chapter("Findings", [*ranked, *(_notable(timing) if timing else [])]),
         Chapter("Summary", _summary(timed[0]) if len(timed) == 1 else []),
         Chapter("Charts", _charts(timed[-1], timing, margins) if timed else []),
-        Chapter("History", _history(timed, margins) if len(timed) >= LEAST_HISTORY else []),
         *of_code,
         Chapter(
             "Cases",
@@ -96,6 +106,8 @@ def _named(run: Run, blocks: list[Block]) -> list[Block]:
 
 def _verdict(comparison: Comparison) -> Lines:
     verdict = conclusion(comparison)
+    charted = ranked_lines(comparison) if comparison.new.kind == "trace" else []
+    verdict.lines = [line for line in verdict.lines if line not in charted]
     if not comparison.new.is_timed:
         what = "an audit" if comparison.new.kind == "audit" else f"a {comparison.new.kind}"
         verdict.lines.append(f"judged by the instructions alone: {what} times nothing")
@@ -134,12 +146,25 @@ def _charts(run: Run, comparison: Comparison | None, margins: Margins) -> list[P
     return pictures(charts(run, baseline, margins), "atomics plot draws the rest")
 
 
-def _history(runs: list[Run], margins: Margins) -> list[Block | Picture]:
+def _history(runs: list[Run], margins: Margins, ends: Comparison) -> list[Block | Picture | Fold]:
+    """The steps first. A case whose last run is slower than its first is not listed as having no step."""
     found = history(runs, margins)
     outcome, *details = history_blocks(found, everything=True)
+    slower = {each.id for each in ends.findings if each.verdict == "slower"}
+    quiet = [each for each in details if each.title in (NO_STEP, RUNS)]
     if isinstance(outcome, Lines) and found.runs and (found.runs[0], found.runs[-1]) != (runs[0], runs[-1]):
         outcome.lines.append("the verdict above takes the runs in the order given, which is not their order here")
-    return [outcome, *pictures(history_charts(found), "atomics history draws the rest"), *details]
+    details = [each for each in details if each not in quiet]
+    for table in (each for each in quiet if isinstance(each, Table) and each.title == NO_STEP):
+        if rows := [row for row in table.rows if row[0] in slower]:
+            details.append(
+                replace(table, title="Slower in the last run than in the first, but in no one step", rows=rows)
+            )
+        table.rows = [row for row in table.rows if row[0] not in slower]
+    folded = Fold(
+        "The cases without a step, and the runs", [each for each in quiet if isinstance(each, Table) and each.rows]
+    )
+    return [outcome, *details, *pictures(history_charts(found), "atomics history draws the rest"), folded]
 
 
 def _findings(comparison: Comparison) -> Table:

@@ -23,24 +23,50 @@ function sortBy(table, header) {
   for (const { row } of entries) body.append(row);
 }
 
+const SIZES = [["gib", 2 ** 30], ["gb", 1e9], ["mib", 2 ** 20], ["mb", 1e6], ["kib", 2 ** 10], ["kb", 1e3], ["b", 1]];
+
+// What people type and what the page shows, in one spelling: 4,096 is 4096, µs is us, and 1 MiB is one word.
+function plain(text) {
+  return text
+    .toLowerCase()
+    .replace(/[µμ]/g, "u")
+    .replace(/(\d),(?=\d{3})/g, "$1")
+    .replace(/\b(\d+) (?=([kmg]i?b|[mnup]?s|b)\b)/g, "$1");
+}
+
+// An id gives a size in bytes, and a table in the largest unit that divides it.
+function withSizes(text) {
+  return text.replace(/bytes(\d+)/g, (whole, count) => {
+    const [unit, scale] = SIZES.find(([, scale]) => count % scale === 0);
+    return `${whole} ${count / scale}${unit}`;
+  });
+}
+
+// From the start of a word or a number, so that "sync" does not keep "async".
+function pattern(word) {
+  const before = /^[a-z]/.test(word) ? "(?<![a-z])" : /^\d/.test(word) ? "(?<![\\d.])" : "";
+  return new RegExp(before + word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
+}
+
 function offerFilter(table, filter) {
   const [input, count] = filter.children;
   const rows = Array.from(table.tBodies[0].rows, (row) => ({
     row,
-    text: Array.from(row.cells, (cell) => cell.textContent).join(" ").toLowerCase(),
+    text: withSizes(plain(Array.from(row.cells, (cell) => cell.textContent).join("  "))),
   }));
   const apply = () => {
-    const words = input.value.toLowerCase().split(/\s+/);
+    const patterns = plain(input.value).split(/\s+/).filter(Boolean).map(pattern);
     let shown = 0;
     for (const { row, text } of rows) {
-      const matches = words.every((word) => text.includes(word));
+      const matches = patterns.every((each) => each.test(text));
       if (row.hidden === matches) row.hidden = !matches;
       shown += matches;
     }
-    count.value = `${shown.toLocaleString("en")} of ${rows.length.toLocaleString("en")} rows`;
+    count.value = patterns.length ? `${shown.toLocaleString("en")} of ${rows.length.toLocaleString("en")} rows` : "";
   };
   input.addEventListener("input", apply);
-  apply();
+  // After Back the browser puts the text in again, later than this script runs and with no event.
+  window.addEventListener("pageshow", () => setTimeout(apply));
   filter.hidden = false;
 }
 

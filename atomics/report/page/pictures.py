@@ -2,13 +2,14 @@
 
 from base64 import b64encode
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from itertools import islice
 
 from matplotlib.figure import Figure
 
 from atomics.report.blocks import Lines
+from atomics.report.charts.cases import narrow
 from atomics.report.charts.style import styled
 
 MOST_PICTURES = 12  # of one section; drawing is most of the time that a page takes
@@ -22,15 +23,21 @@ class Picture:
     source: str  # a data: URL
     width: int
     height: int
+    narrow: "Picture | None" = None  # for a phone
 
 
 def pictures(figures: Iterator[tuple[str, Figure]], rest: str) -> list[Picture | Lines]:
     """`figures` must be lazy, to be made under the charts' style. `rest` says where those left out are."""
     with styled():
-        drawn: list[Picture | Lines] = [_picture(*each) for each in islice(figures, MOST_PICTURES)]
+        drawn: list[Picture | Lines] = [_both(*each) for each in islice(figures, MOST_PICTURES)]
         if next(figures, None):
             drawn.append(Lines(f"Only the first {MOST_PICTURES} charts are here; {rest}", style="none"))
     return drawn
+
+
+def _both(name: str, figure: Figure) -> Picture:
+    wide = _picture(name, figure)
+    return replace(wide, narrow=_picture(name, figure)) if narrow(figure) else wide
 
 
 def _picture(name: str, figure: Figure) -> Picture:

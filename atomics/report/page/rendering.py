@@ -8,7 +8,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from atomics.report.blocks import printable
+from atomics.report.blocks import Table, printable
 from atomics.report.page.contents import Page
 from atomics.report.units import SIZE_UNITS, TIME_UNITS
 
@@ -33,7 +33,12 @@ def html(page: Page) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"quantity": quantity, "digest": _digest, "kind": lambda part: type(part).__name__}
+    templates.filters |= {
+        "quantity": quantity,
+        "digest": _digest,
+        "characters": _characters,
+        "kind": lambda part: type(part).__name__,
+    }
     templates.globals |= {"style_tones": STYLE_TONES, "cell_tones": CELL_TONES, "diff_tones": DIFF_TONES}
     style, script = (Markup(files(PACKAGE).joinpath(name).read_text("utf-8")) for name in ("page.css", "page.js"))
     return templates.get_template("page.html.j2").render(page=page, style=style, script=script)
@@ -43,6 +48,11 @@ def quantity(cell: str) -> str:
     """What a cell sorts by, so that 900 ns comes before 1.2 µs. Empty if it holds no number."""
     found = QUANTITY.match(cell)
     return f"{float(found[1].replace(',', '')) * SCALES.get(found[2], 1):.12g}" if found else ""
+
+
+def _characters(table: Table) -> int:
+    """How wide it is, with the room between its columns."""
+    return sum(max(map(len, column)) + 2 for column in zip(table.headers, *table.rows, strict=False))
 
 
 def _shown(value: object) -> object:

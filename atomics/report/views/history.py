@@ -16,6 +16,7 @@ from atomics.report.views.comparisons import commit_of
 
 FEW = 16  # a list that needs no action is cut to this many rows
 SHORT_ID = 9
+NO_STEP, RUNS = "No step", "Runs, in order"
 TITLES: dict[Kind, str] = {
     "slower": "Slower",
     "faster": "Faster",
@@ -51,7 +52,7 @@ def history_blocks(history: History, *, everything: bool = False) -> list[Block]
         steady.sort(key=lambda each: -(each.least_step or 0))
         rows = [[*_summary(each), factor(each.least_step)] for each in steady]
         headers = ["case", "runs", "first", "last", "could hide"]
-        blocks.append(_cut(Table("No step", headers, rows, range(1, 5)), everything))
+        blocks.append(_cut(Table(NO_STEP, headers, rows, range(1, 5)), everything))
     if rows := [_summary(each) for each in history.series if not each.judged]:
         note = f"It takes {LEAST_RUNS} undisturbed runs of one workload version, two of them on the same hardware."
         table = Table("Too few runs to judge", ["case", "runs", "first", "last"], rows, range(1, 4), [note])
@@ -101,7 +102,8 @@ def _notes(history: History) -> Iterator[str]:
     if unknown := {run.commit.id for run in runs if run.commit and not history.is_known(run)}:
         yield f"{counted(len(unknown), 'commit')} that git does not know here: placed by date"
     undated = history.undated
-    if bare := sum(run.commit is None for run in runs) - sum(run.commit is None for run in undated):
+    bare = sum(run.commit is None for run in runs) - sum(run.commit is None for run in undated)
+    if bare and any(run.commit for run in runs):
         yield f"{counted(bare, 'run')} without a commit: placed by the time of the run"
     if undated:
         yield f"{counted(len(undated), 'run')} without a date: placed last, in the order given"
@@ -157,7 +159,8 @@ def _runs(history: History, everything: bool) -> Table:
     ]
     shown = rows if everything else rows[-FEW:]
     notes = [f"after {counted(len(rows) - FEW, 'earlier run')}; --all lists them"] if len(shown) < len(rows) else []
-    return Table("Runs, in order", ["run", "commit", "committed"], shown, notes=notes)
+    columns = 3 if any(run.commit for run in history.runs) else 1
+    return Table(RUNS, ["run", "commit", "committed"][:columns], [row[:columns] for row in shown], notes=notes)
 
 
 def _cut(table: Table, everything: bool) -> Table:

@@ -127,6 +127,11 @@ def _heading(run: Run) -> Lines:
     return Lines(f"No instruction is missed: {among}", lines, "bold green")
 
 
+def ranked_sites(run: Run) -> list[list[Placed]]:
+    """Those of one source line together, the missed ones first."""
+    return [own for _, groups, _ in _lists(run, MISSED_ROWS) for own in groups]
+
+
 def _lists(run: Run, rows: int) -> Iterator[tuple[str, list[list[Placed]], int]]:
     """Each list's title, its rows, and how many of those to show."""
     sites, is_selected = _sites(run), bool(run.settings.get("keyword"))

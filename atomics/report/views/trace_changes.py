@@ -1,6 +1,7 @@
 """Two traces: the verdict on the program, and under it the parts that explain it."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from atomics.analysis.compare import CANNOT_VOUCH, REGRESSED, Comparison
 from atomics.analysis.compare.traces import CHANGED, explained_share
@@ -46,29 +47,34 @@ def signed(seconds: float) -> str:
     return f"{'-' if seconds < 0 else '+'}{duration(abs(seconds)) if seconds else '0 s'}"
 
 
-def _ranking(comparison: Comparison) -> Iterator[str]:
+def explaining(comparison: Comparison) -> list[Finding]:
+    """The parts worth listing, by the seconds that they added."""
+    if not (comparison.findings and comparison.findings[0].ratio):
+        return []
     program, *parts = comparison.findings
-    whole, share = program.added_seconds or 0, explained_share(comparison.findings)
-    if share is None:
+    if explained_share(comparison.findings) is None:
         least = LEAST_MOVED * (program.base_seconds or 0)
-        sure = (
-            each
-            for each in parts
-            if each.verdict == "slower" or (each.low and (each.moved or each.verdict == "faster"))
-        )
+        sure = (e for e in parts if e.verdict == "slower" or (e.low and (e.moved or e.verdict == "faster")))
         moved = [each for each in sure if abs(each.added_seconds or 0) >= least][:MOST_ROWS]
-        yield from _rows([each for each in parts if each.id in comparison.lost or each in moved])
-        return
-
-    def weight(each: Finding) -> float:
-        return (each.added_seconds or 0) / whole
-
+        return [each for each in parts if each.id in comparison.lost or each in moved]
+    weight = partial(_weight, program)
     changed = sorted((each for each in parts if each.verdict in CHANGED), key=weight, reverse=True)
     listed = [each for each in changed if weight(each) >= LEAST_LISTED][:MOST_ROWS]
     listed += [each for each in parts if each.id in comparison.lost and each not in listed]
-    listed += [each for each in changed if weight(each) <= -LEAST_LISTED and each not in listed][-MOST_AGAINST:]
-    yield from _rows(listed)
-    rest = [each for each in changed if each not in listed and each.added_seconds]
+    return listed + [each for each in changed if weight(each) <= -LEAST_LISTED and each not in listed][-MOST_AGAINST:]
+
+
+def _weight(program: Finding, part: Finding) -> float:
+    return (part.added_seconds or 0) / (program.added_seconds or 1)
+
+
+def _ranking(comparison: Comparison) -> Iterator[str]:
+    program, *parts = comparison.findings
+    whole, share, weight = program.added_seconds or 0, explained_share(comparison.findings), partial(_weight, program)
+    yield from _rows(listed := explaining(comparison))
+    if share is None:
+        return
+    rest = [each for each in parts if each.verdict in CHANGED and each not in listed and each.added_seconds]
     if abs(sum(map(weight, rest))) >= 0.005:
         yield f"{signed(whole * sum(map(weight, rest)))} in {counted(len(rest), 'other part')}; --all lists them"
     if share > 1 + LEAST_UNCERTAIN:
@@ -81,6 +87,10 @@ def _ranking(comparison: Comparison) -> Iterator[str]:
         before, after = (side.counters.get(CPU_SECONDS, 0) for side in _programs(comparison))
         if share < 0.5 and (after - before) / whole < 0.5:
             yield f"processor time changed by only {signed(after - before)}: look at sleeping, files and the network"
+
+
+def ranked_lines(comparison: Comparison) -> list[str]:
+    return list(_rows(explaining(comparison)))
 
 
 def _rows(findings: list[Finding]) -> Iterator[str]:

@@ -76,7 +76,7 @@ def _table(kind: str, parts: list[Measurement], whole: float, everything: bool) 
         "count": [f"{each.counters[COUNT]:,.0f}" if COUNT in each.counters else ABSENT for each in shown],
         "at atomics": [f"{share:.0%}" if (share := each.counters.get(AT_ATOMICS)) else ABSENT for each in shown],
         "name": [str(each.case.params.get("name")) for each in shown],
-        "notes": ["; ".join(_remarks(each)) for each in shown],
+        "notes": ["; ".join(remarks_on(each)) for each in shown],
     }
     columns = {name: cells for name, cells in columns.items() if set(cells) - {ABSENT, ""} or name == "name"}
     rest = [each.seconds or 0 for each in parts if all(each is not other for other in shown)]
@@ -86,7 +86,7 @@ def _table(kind: str, parts: list[Measurement], whole: float, everything: bool) 
         yield Table(TITLES[kind], list(columns), rows, range(list(columns).index("name")), [more] * bool(rest))
 
 
-def _remarks(part: Measurement) -> Iterator[str]:
+def remarks_on(part: Measurement) -> Iterator[str]:
     params = part.case.params
     is_hot = params.get("device") == "gpu" or part.counters.get(AT_ATOMICS, 0) >= 0.01
     ranked = sorted(part.sites, key=lambda site: (not site.missed, site.mechanism in ("native", "fence")))
