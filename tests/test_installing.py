@@ -14,7 +14,7 @@ AS_ON_MACOS = """
 import os, platform, sys
 platform.system = lambda: "Darwin"
 del os.sched_getaffinity, os.sched_setaffinity
-sys.modules.update(dict.fromkeys(["cupy", "numba", "pynvml"]))
+sys.modules.update(dict.fromkeys(["cupy", "iced_x86", "numba", "pynvml"]))
 from atomics.cli import main
 main()
 """

@@ -1,7 +1,7 @@
 # A program with a regression to find: configure it once with -DCOUNT=long, and once with -DCOUNT=double.
 cmake_minimum_required(VERSION 3.16)
 project(tally CXX)
-set(COUNT long CACHE STRING "The type of the histogram's counts")
+set(COUNT long CACHE STRING "The type of the shared counter")
 find_package(OpenMP REQUIRED)
 
 add_executable(tally tally.cpp)

@@ -1,4 +1,4 @@
-// Draws events, and counts them in a small histogram that all threads share.
+// Draws events, and adds up their hits in a counter that all threads share.
 #include <cstdio>
 #include <vector>
 
@@ -11,20 +11,20 @@ __attribute__((noinline)) void draw(std::vector<unsigned>& events) {
   }
 }
 
-__attribute__((noinline)) void tally(const std::vector<unsigned>& events, COUNT* bins) {
+__attribute__((noinline)) void tally(const std::vector<unsigned>& events, COUNT& hits) {
 #pragma omp parallel for
   for (unsigned i = 0; i < events.size(); ++i) {
 #pragma omp atomic
-    bins[events[i] % 4] += 1;
+    hits += events[i] % 4;
   }
 }
 
 int main() {
   std::vector<unsigned> events(1 << 20);
-  COUNT bins[4] = {};
-  for (int step = 0; step < 16; ++step) {
+  COUNT hits = 0;
+  for (int step = 0; step < 32; ++step) {
     draw(events);
-    tally(events, bins);
+    tally(events, hits);
   }
-  std::printf("%.0f events\n", double(bins[0] + bins[1] + bins[2] + bins[3]));
+  std::printf("%.0f hits\n", double(hits));
 }

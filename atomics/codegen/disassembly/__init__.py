@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from importlib import import_module
+from importlib.util import find_spec
 from typing import NamedTuple
 
-from atomics.codegen.binaries.elf import Elf
+from atomics.codegen.binaries.elf import Elf, NoTool
 from atomics.codegen.instructions import Function
 from atomics.model.targets import Target
 
@@ -21,5 +22,7 @@ class Share(NamedTuple):
 
 def functions_of(files: Sequence[Elf], arch: str, share: Share) -> Disassembled:
     """The module that is named as the instruction set reads files of one architecture. Raises Unreadable."""
+    if Target(arch).isa == "x86_64" and not find_spec("iced_x86"):
+        raise NoTool("reading x86-64 code on this processor takes iced-x86: pip install iced-x86, which needs Rust")
     found: Disassembled = import_module(f"{__name__}.{Target(arch).isa}").functions_of(files, arch, share)
     return found
