@@ -25,5 +25,5 @@ def test_a_run_compiles_into_the_cache_and_leaves_a_read_only_install_alone(atom
     outcome = atomics("run", "--profile=quick", "--processes=1", "-k", case, "--format=json", **variables)
     assert outcome.status == 0, outcome.stderr
     assert outcome.cases()[case]["status"] == "ok"
-    assert list(cache.glob("cpu/*/kernel.o"))
+    assert list(cache.glob("cpu/*/*/kernel.o"))
     assert contents() == before
