@@ -60,7 +60,7 @@ def public_names(body):
 def broken_promises(owner, body):
     for name, node in public_names(body):
         if not hasattr(owner, name):
-            annotations = (vars(base).get("__annotations__", {}) for base in getattr(owner, "__mro__", ()))
+            annotations = map(inspect.get_annotations, getattr(owner, "__mro__", ()))
             if not any(name in each for each in annotations):
                 yield f"{owner.__name__}.{name} is gone"
         elif isinstance(node, ast.ClassDef):
