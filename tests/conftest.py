@@ -10,6 +10,7 @@ from builders import run_atomics
 from atomics.backends.cuda import CudaBackend
 
 os.environ["ATOMICS_TRACEBACK"] = "1"  # so that a crash cannot pass for a refusal
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of some 700 commands compiles the package again
 os.environ.pop("PYTEST_XDIST_WORKER", None)  # pytest-benchmark times nothing in a session that inherits it
 
 

@@ -106,7 +106,8 @@ class Elf:
             raise Damaged("the ELF file")
         strings = bytes(self._slice(*rows[names][4:6]))
         self.sections = [Section(n, _text(strings, row[0]), *row[1:8]) for n, row in enumerate(rows)]
-        if any(each.is_code and each.offset + each.size > len(data) for each in self.sections):
+        needed = (each for each in self.sections if each.is_code or each.kind in (_SYMTAB, _DYNSYM))
+        if any(each.offset + each.size > len(data) for each in needed):
             raise Damaged("the ELF file")
 
     @property
