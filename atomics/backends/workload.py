@@ -11,6 +11,11 @@ from atomics.model.discovery import discover
 
 # By backend and family, as "module:Class", so that only what is measured gets imported. Families register theirs.
 WORKLOADS: dict[str, dict[str, str]] = defaultdict(dict)
+HOST_CONTROLS = ("cpu", "throughput")
+
+
+def host_controls(threads: int) -> tuple[str, ...]:
+    return (*HOST_CONTROLS, "cache line") if threads > 1 else HOST_CONTROLS
 
 
 class Block(NamedTuple):
@@ -32,7 +37,7 @@ class Workload(ABC):
     overlap: float | None = None  # of the last timing; see `Sample.overlap`
     distance: float | None = None  # likewise
     warnings: tuple[str, ...] = ()
-    controls: tuple[str, ...] = ("cpu",)  # those whose drift would move this workload too
+    controls: tuple[str, ...] = HOST_CONTROLS  # those whose drift would move this workload too
     # It is quick to prepare, so a process can come back to it and spread its rounds over time.
     in_laps = False
     # Noise only ever adds to its time, and a round an eighth as long measures the same. It gets many such rounds.

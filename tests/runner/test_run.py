@@ -59,7 +59,8 @@ def test_a_run_is_spread_over_processes_and_saved(atomics, tmp_path):
     run = load_run("base", tmp_path / "results")
     assert [sample.process for sample in run.measurements[0].samples] == [0, 1]
     assert run.measurements[0].case.id == ONE_CASE
-    assert [sample.process for sample in run.controls[run.measurements[0].controls[0]]] == [0, 1]
+    assert run.measurements[0].controls == ["cpu", "throughput"]
+    assert all([sample.process for sample in run.controls[key]] == [0, 1] for key in ("cpu", "throughput"))
     assert {"numba", "python", "llvm"} <= run.environment.keys()
 
 

@@ -21,11 +21,11 @@ class CpuBackend(Backend):
         return super().unsupported(case)
 
     def control(self, key: str) -> Workload | None:
-        from atomics.backends.cpu.controls import CacheLine, Core
+        from atomics.backends.cpu.controls import CacheLine, Core, Throughput
 
         if key == "cache line" and len(cpu.allowed_cores()) > 1:
             return CacheLine()
-        return Core() if key == "cpu" else None
+        return Core() if key == "cpu" else Throughput() if key == "throughput" else None
 
     def environment(self) -> dict[str, str]:
         import llvmlite.binding as llvm

@@ -7,6 +7,7 @@ from atomics.backends.cpu.team import PROBE_ROWS, TeamWorkload, aligned_zeros
 from atomics.errors import WrongResult
 
 MULTIPLIER = 69069
+WORDS = 512
 
 
 class Core(TeamWorkload):
@@ -24,6 +25,23 @@ class Core(TeamWorkload):
     def verify(self, work: int) -> None:
         if self._state[0] != pow(MULTIPLIER, work, 1 << 32):
             raise WrongResult("the control's product is wrong")
+
+
+class Throughput(TeamWorkload):
+    """Independent increments: how much of a core its other hardware thread leaves. A chain needs too little to tell."""
+
+    least_work = most_work = 1 << 19
+
+    def __init__(self) -> None:
+        self._words = aligned_zeros(WORDS, np.int64)
+        super().__init__(1, load_kernel("controls.counting").address, [self._words.ctypes.data])
+
+    def reset(self, work: int) -> None:
+        self._words[:] = 0
+
+    def verify(self, work: int) -> None:
+        if self._words.sum() != work:
+            raise WrongResult("the control's count is wrong")
 
 
 class CacheLine(TeamWorkload):

@@ -78,6 +78,7 @@ class CudaAlloc(Workload):
         ends = np.zeros(2, np.uint8)
         for number, offset in enumerate((0, self.size - 1)):
             runtime.memsetAsync(address + offset, 0xA5, 1, self._stream)
+            runtime.streamSynchronize(self._stream)  # the host itself may make a copy from pinned memory
             runtime.memcpyAsync(ends[number:].ctypes.data, address + offset, 1, runtime.memcpyDefault, self._stream)
         self.free(address)
         runtime.streamSynchronize(self._stream)

@@ -6,7 +6,7 @@ from atomics.backends import limits
 from atomics.backends.cpu.clocks import elapsed_and_overlap
 from atomics.backends.kokkos import SPACES, KokkosBackend
 from atomics.backends.placement import DevicePlacement, HostPlacement, power_of_two_from
-from atomics.backends.workload import Workload
+from atomics.backends.workload import Workload, host_controls
 from atomics.errors import Unsupported
 from atomics.families.atomic.scatter import Scatter, too_many_retrying
 from atomics.machine.cpu import allowed_cores
@@ -48,7 +48,7 @@ class KokkosAtomic(Workload):
         self.scatter = scatter = Scatter.of(params)
         self.threads = scatter.threads
         self._on_device = params["space"] == "cuda"
-        self.controls = ("gpu",) if self._on_device else ("cpu", "cache line")[: self.threads]
+        self.controls = ("gpu",) if self._on_device else host_controls(self.threads)
         self._code = backend.build(params).code(scatter, on_device=self._on_device, space=str(params["space"]))
         self._placement = DevicePlacement() if self._on_device else HostPlacement()
         self._size = np.dtype(scatter.dtype).itemsize

@@ -9,7 +9,7 @@ from cupy.cuda import runtime
 from atomics.backends.cuda import CudaBackend
 from atomics.backends.cuda.compiler import Binary, compile_source, kernel_source
 from atomics.backends.cuda.device import load_kernel
-from atomics.backends.workload import Workload
+from atomics.backends.workload import HOST_CONTROLS, Workload
 from atomics.errors import WrongResult
 from atomics.model import Params
 
@@ -26,7 +26,7 @@ class CudaLaunch(Workload):
     in_laps = has_floor = True
     least_work = 16
     most_work = 512  # with many more the launch queue fills, and a launch waits for the GPU
-    controls = ("cpu", "gpu")
+    controls = (*HOST_CONTROLS, "gpu")
 
     def __init__(self, backend: CudaBackend, params: Params) -> None:
         self.stream = backend.device.stream

@@ -3,7 +3,7 @@
 from atomics.backends import limits
 from atomics.backends.cpu.clocks import elapsed_and_overlap
 from atomics.backends.kokkos import SPACES, KokkosBackend
-from atomics.backends.workload import Workload
+from atomics.backends.workload import Workload, host_controls
 from atomics.errors import WrongResult
 from atomics.families.runtime import FROM_HOST, IN_SCRATCH
 from atomics.machine.cpu import allowed_cores
@@ -39,7 +39,7 @@ class KokkosRuntime(Workload):
     def __init__(self, backend: KokkosBackend, params: Params) -> None:
         self.threads, self._action, space = int(params.get("threads") or 1), str(params["action"]), str(params["space"])
         self._on_device = space == "cuda" and self._action not in FROM_HOST
-        self.controls = ("gpu",) if self._on_device else ("cpu", "cache line")[: self.threads]
+        self.controls = ("gpu",) if self._on_device else host_controls(self.threads)
         self.target_seconds = limits.DEVICE_SECONDS if self._on_device else self.target_seconds
         is_atomic = self._action in IN_SCRATCH
         self._code = backend.build(params).tagged(

@@ -7,6 +7,7 @@ from cupy.cuda import runtime
 from atomics.backends.cuda import CudaBackend
 from atomics.backends.cuda.compiler import Binary, compile_source, kernel_source
 from atomics.backends.cuda.device import load_kernel
+from atomics.backends.workload import HOST_CONTROLS
 from atomics.model import Params
 from atomics.studies.sampler_fence.sampled_kernels import KERNEL_NANOSECONDS, SampledKernels
 
@@ -16,7 +17,7 @@ def compile_sampled(architecture: int) -> Binary:
 
 
 class CudaSampler(SampledKernels):
-    controls = ("cpu", "gpu")
+    controls = (*HOST_CONTROLS, "gpu")
 
     def __init__(self, backend: CudaBackend, params: Params) -> None:
         self._kernel = load_kernel(compile_sampled(backend.device.architecture), "sampled")

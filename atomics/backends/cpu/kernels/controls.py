@@ -4,7 +4,7 @@ from typing import Any
 
 from numba import types
 
-from atomics.backends.cpu.controls import MULTIPLIER
+from atomics.backends.cpu.controls import MULTIPLIER, WORDS
 from atomics.backends.cpu.kernels.intrinsics import element, fence, load_acquire, store_release, thread_body
 from atomics.backends.cpu.team import PROBE_ROWS
 
@@ -17,6 +17,19 @@ def chain() -> Any:
         state = element(job[0], 0, types.int64)
         for _ in range(work):
             store_release(state, (load_acquire(state) * MULTIPLIER) & 0xFFFFFFFF)
+
+    return body
+
+
+def counting() -> Any:
+    """Increments of different words, of which a core does several at once."""
+
+    @thread_body
+    def body(thread: int, work: int, job: Any) -> None:
+        words = job[0]
+        for step in range(work):
+            word = element(words, step & (WORDS - 1), types.int64)
+            store_release(word, load_acquire(word) + 1)
 
     return body
 
