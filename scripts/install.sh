@@ -12,3 +12,4 @@ if [ "${1:-}" = dev ]; then
 else
   .venv/bin/pip install --quiet ".${cupy:+[$cupy]}"
 fi
+echo "installed $PWD/.venv/bin/atomics"

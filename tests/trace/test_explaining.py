@@ -13,7 +13,7 @@ from atomics.analysis.compare.traces import explained_share
 from atomics.analysis.history import history
 from atomics.analysis.nodes import survey
 from atomics.model import Measurement, Run, Sample
-from atomics.model.parts import PROGRAM, part
+from atomics.model.parts import AT_ATOMICS, OWN, PROGRAM, part
 from atomics.model.sites import Site
 from atomics.report.views.comparisons import conclusion, notable_blocks
 from atomics.store.locate import read_file
@@ -77,6 +77,52 @@ def test_a_changed_site_is_the_cause_and_the_wait_for_it_is_not_counted(traced, 
     assert "slower" not in {each.verdict for each in rest}
     assert conclusion(comparison).title.startswith("Slower: 2.0")
     assert SYNC in str(notable_blocks(comparison))
+
+
+ADD = Site(0, "native", "add", 32, source="app.cpp:26")
+EXCHANGE = Site(8, "native", "exchange", 64, source="app.cpp:40")
+
+
+def with_part(run, kind, seconds, sites, at_atomics=0, name="route", **params):
+    samples = [Sample(number, [seconds * (1 + number / 500)]) for number in range(5)]
+    counters = {OWN: 0 if "within" in params else 1, AT_ATOMICS: at_atomics}
+    case = part(kind, name)
+    case = replace(case, params=case.params | params)
+    run.measurements.append(Measurement(case, samples=samples, counters=counters, sites=sites))
+    return run
+
+
+@pytest.mark.parametrize(
+    ("device", "before", "after", "at_atomics", "evidence"),
+    [
+        ("cpu", [], [ADD], 0.5, ["new native at app.cpp:26 (32-bit add)", "60% of the rise is at atomics"]),
+        ("cpu", [ADD], [ADD], 0.5, ["60% of the rise is at unchanged atomics (app.cpp:26)"]),
+        ("cpu", [ADD, EXCHANGE], [ADD], 0.5, ["60% of the rise is at atomics (app.cpp:26)"]),
+        ("cpu", [], [ADD], 0, ["the rise is not at atomics, and no call changed"]),
+        ("cpu", [ADD], [ADD], 0, ["no atomic or call changed"]),
+        ("gpu", [], [ADD], 0, ["new native at app.cpp:26 (32-bit add)"]),
+        ("gpu", [ADD], [], 0, ["native is gone (32-bit add)"]),
+        ("gpu", [ADD], [ADD], 0, ["no atomic or fence changed"]),
+    ],
+)
+def test_atomics_are_called_unchanged_only_if_they_are(traced, device, before, after, at_atomics, evidence):
+    base = with_part(traced(1.0), "kernel", 0.1, before, device=device)
+    new = with_part(traced(1.5), "kernel", 0.6, after, at_atomics, device=device)
+    assert compare(base, new).findings[1].evidence == evidence
+
+
+def test_an_atomic_that_only_got_hot_in_a_host_kernel_is_not_new(traced):
+    base = with_part(with_part(traced(1.0), "kernel", 0.1, []), "function", 0.001, [ADD], name="bump", within="route")
+    new = with_part(traced(1.5), "kernel", 0.6, [ADD], 0.5)
+    assert compare(base, new).findings[1].evidence == ["60% of the rise is at atomics (app.cpp:26)"]
+
+
+def test_a_gpu_is_not_blamed_where_there_is_none(traced):
+    base, new = (
+        with_part(replace(run, measurements=run.measurements[:1]), "function", seconds, [])
+        for run, seconds in ((traced(1.0), 0.1), (traced(1.5), 0.9))
+    )
+    assert conclusion(compare(base, new)).lines[-1].endswith("more, since times vary from one execution to the next")
 
 
 def test_more_fences_are_a_cause(traced):

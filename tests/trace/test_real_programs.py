@@ -82,8 +82,10 @@ def test_a_lost_instruction_is_named_and_every_command_takes_the_traces(atomics,
     assert tally["evidence"][0].startswith("native became cas at")
     assert line_of(HOST, "the loop") in tally["evidence"][0]
     assert atomics("compare", "t-a", "t-b", *JSON).json()["findings"] == outcome.json()["findings"]
+    assert "No instruction changed" not in atomics("compare", "t-a", "t-b", "--diff").stdout
     assert "CAS loop: add" in atomics("show", "t-b").stdout
-    assert "cmpxchg" in atomics("show", "t-b", "--code").stdout or os.uname().machine != "x86_64"
+    for label, instruction in (("t-a", "lock add"), ("t-b", "cmpxchg")) if os.uname().machine == "x86_64" else ():
+        assert instruction in atomics("show", label, "--code").stdout
     assert "program" in [each["id"] for each in atomics("history", "t-a", "t-b", *JSON).json()["series"]]
     for runs in (["t-b"], ["t-a", "t-b"]):
         assert atomics("report", *runs, "--out", "page.html").status == 0

@@ -68,11 +68,14 @@ class Causes:
             finding.next_step = "; ".join(filter(None, (site.remedy, f"to measure it: {bench_of(site, on_gpu)}")))
         finding.evidence += new.warnings if FAILURES in new.counters else []
         if finding.verdict == "slower":
-            is_unchanged = bool(base.samples) and not finding.evidence
+            if not finding.evidence and (is_hot or (on_gpu and base.samples)):
+                finding.evidence += self._new_natives(base, new)
+            unnamed = [] if finding.evidence else new.sites
             finding.evidence += [*self._on_calls(base, new), *self._on_counts(base, new)]
-            finding.evidence += [_on_atomics(new, at_atomics / rise, is_unchanged)] if is_hot else []
+            is_unchanged = bool(base.samples) and not changes
+            finding.evidence += [_on_atomics(unnamed, at_atomics / rise, is_unchanged)] if is_hot else []
             finding.evidence += self._on_library(base, new)
-            finding.evidence += self._otherwise(finding, base, new, rise) if not finding.evidence else []
+            finding.evidence += self._otherwise(finding, base, new, changes) if not finding.evidence else []
             finding.next_step = finding.next_step or _bench_for(new)
         elif finding.verdict == "faster" and not finding.evidence:
             finding.evidence += self._on_counts(base, new) if new.samples else ["it is not in the new run"]
@@ -80,6 +83,15 @@ class Causes:
 
     def fails_anew(self, base: Measurement, new: Measurement) -> bool:
         return FAILURES in new.counters and FAILURES not in base.counters and not QUESTION.search(new.case.id)
+
+    def _new_natives(self, base: Measurement, new: Measurement) -> list[str]:
+        """A host kernel lists only the sites of its hot functions, so one that merely got hot is not new."""
+        name = new.case.params.get("name")
+        inside = [
+            site for each in self._before.values() if each.case.params.get("within") == name for site in each.sites
+        ]
+        changes, _ = changed_sites([*base.sites, *(site for site in inside if site not in base.sites)], new.sites)
+        return [each for each in changes if each.startswith("new native")]
 
     def _on_calls(self, base: Measurement, new: Measurement) -> Iterator[str]:
         hot = [callee for callee, line in new.calls.items() if line is not None and callee not in base.calls]
@@ -138,8 +150,10 @@ class Causes:
             files = [text.rpartition(" ")[0] for text in (before, after)]
             yield f"another build of {library}" if files[0] == files[1] else f"{files[0]} became {files[1]}"
 
-    def _otherwise(self, finding: Finding, base: Measurement, new: Measurement, rise: float) -> Iterator[str]:
-        name = new.case.params.get("name")
+    def _otherwise(self, finding: Finding, base: Measurement, new: Measurement, changes: list[str]) -> Iterator[str]:
+        name, rise = new.case.params.get("name"), (finding.new_seconds or 0) - (finding.base_seconds or 0)
+        on_gpu = new.case.params.get("device") == "gpu"
+        cleared = "the rise is not at atomics, and no call changed" if changes else "no atomic or call changed"
         inside = [key for key, each in self._after.items() if each.case.params.get("within") == name]
         if new.case.family == "region":
             yield "what runs in it is counted on its own"
@@ -152,11 +166,9 @@ class Causes:
         elif not base.samples:
             yield "it is not in the baseline"
         elif inside and self._gain(most := max(inside, key=self._gain)) > 0:
-            yield f"its {most} rose most; no atomic or call changed"
+            yield f"its {most} rose most; {cleared}"
         elif new.case.family in ("kernel", "function") and not str(name).startswith((SYSTEM, UNNAMED_CODE, "other ")):
-            yield (
-                "no atomic or fence changed" if new.case.params.get("device") == "gpu" else "no atomic or call changed"
-            )
+            yield from (changes or ["no atomic or fence changed"]) if on_gpu else [cleared]
 
     def _gain(self, case_id: str) -> float:
         before, after = ((side[case_id].seconds or 0) if case_id in side else 0 for side in (self._before, self._after))
@@ -167,9 +179,9 @@ def _case_of(callee: str) -> str:
     return f"allocation {ALLOCATOR}" if ALLOCATING.match(callee) else f"function {callee}"
 
 
-def _on_atomics(part: Measurement, share: float, is_unchanged: bool) -> str:
-    lines = list(dict.fromkeys(site.source for site in part.sites if site.source))
-    where = f" ({', '.join(lines)})" if is_unchanged and 0 < len(lines) <= NAMED else ""
+def _on_atomics(sites: list[Site], share: float, is_unchanged: bool) -> str:
+    lines = list(dict.fromkeys(site.source for site in sites if site.source))
+    where = f" ({', '.join(lines)})" if 0 < len(lines) <= NAMED else ""
     return f"{min(share, 1):.0%} of the rise is at {'unchanged ' * is_unchanged}atomics{where}"
 
 

@@ -39,7 +39,10 @@ def reproduction(runs: list[Run], pairs: list[tuple[Run, Run]], threshold: float
         ) != []:
             measuring.append(_comment(_change(earlier[-1], run)))
         measuring += _measuring(run, suffix)
-    judging = [_line("atomics", "compare", _file(base), _file(new), "--diff", *flags) for base, new in pairs]
+    judging = [
+        _line("atomics", "compare", _file(base), _file(new), *["--diff"] * (new.kind not in ("trace", "scan")), *flags)
+        for base, new in pairs
+    ]
     judging.append(_line("atomics", "report", *map(_file, runs), *flags, "--out", "report.html"))
     script = "\n".join(measuring)
     notes = [f"set {name} to {meaning}" for name, meaning in dict(_VARIABLE.findall(script)).items()]

@@ -177,7 +177,9 @@ def _findings(comparison: Comparison) -> Table:
         for each, cells in zip(findings, numbers, strict=True)
     ]
     title = f"{comparison.new.name} against {comparison.base.name}"
-    return Table(title, ["case", "verdict", *columns, "evidence"], rows, range(2, 2 + len(columns)))
+    summed = "A function's time is summed over its threads here. The ranking counts what it adds on the clock."
+    notes = [summed] * (comparison.new.kind == "trace")
+    return Table(title, ["case", "verdict", *columns, "evidence"], rows, range(2, 2 + len(columns)), notes)
 
 
 def _cases(timed: list[Run], comparison: Comparison | None) -> list[Block]:

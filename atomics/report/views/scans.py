@@ -124,7 +124,9 @@ def _heading(run: Run) -> Lines:
         return Lines(f"Cannot vouch: some code was not read. None is missed of {among}", lines, "bold yellow")
     if slow:
         return Lines(f"{len(slow):,} of {among} loop, lock or call, and none is known to miss an instruction", lines)
-    return Lines(f"No instruction is missed: {among}", lines, "bold green")
+    if not _lists_all(run) and any(each.site.mechanism == "native" for each in sites):
+        lines.append("`atomics scan -k native` lists the native atomics by source line")
+    return Lines(f"No atomic misses an instruction that the hardware has: {among}", lines, "bold green")
 
 
 def ranked_sites(run: Run) -> list[list[Placed]]:
@@ -132,9 +134,14 @@ def ranked_sites(run: Run) -> list[list[Placed]]:
     return [own for _, groups, _ in _lists(run, MISSED_ROWS) for own in groups]
 
 
+def _lists_all(run: Run) -> bool:
+    """Native sites too, where the user or the samples chose among them."""
+    return bool(run.settings.get("keyword")) or run.kind == "trace"
+
+
 def _lists(run: Run, rows: int) -> Iterator[tuple[str, list[list[Placed]], int]]:
     """Each list's title, its rows, and how many of those to show."""
-    sites, is_selected = _sites(run), bool(run.settings.get("keyword"))
+    sites, is_selected = _sites(run), _lists_all(run)
     others = [
         each
         for each in sites

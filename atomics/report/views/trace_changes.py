@@ -78,7 +78,9 @@ def _ranking(comparison: Comparison) -> Iterator[str]:
     if abs(sum(map(weight, rest))) >= 0.005:
         yield f"{signed(whole * sum(map(weight, rest)))} in {counted(len(rest), 'other part')}; --all lists them"
     if share > 1 + LEAST_UNCERTAIN:
-        yield "the parts explain all of the change; they add up to more, as they do when a GPU and the host overlap"
+        has_gpu = any(each.case.params.get("device") == "gpu" for each in comparison.new.measurements)
+        why = "a GPU and the host can overlap" if has_gpu else "times vary from one execution to the next"
+        yield f"the parts explain all of the change; they add up to more, since {why}"
     else:
         yield f"the parts explain {min(max(share, 0), 1):.0%} of the change"
     if share < 1 - LEAST_UNCERTAIN:
