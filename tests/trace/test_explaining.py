@@ -117,12 +117,23 @@ def test_an_atomic_that_only_got_hot_in_a_host_kernel_is_not_new(traced):
     assert compare(base, new).findings[1].evidence == ["60% of the rise is at atomics (app.cpp:26)"]
 
 
+def test_a_new_mutex_is_placed_in_the_users_code(traced):
+    base, new = (with_part(traced(seconds), "function", 0.1, [], name="count") for seconds in (1.0, 1.9))
+    new.measurements[-1].calls["pthread_mutex_lock"] = "app.cpp:22"
+    inside = [Site(0, "lock", None, 32, source="nptl/lowlevellock.c:45")]
+    with_part(new, "function", 0.6, inside, name="unnamed code in libc", library="libc")
+    with_part(new, "function", 0.3, inside, name="__pthread_mutex_lock", library="libc")
+    for finding in compare(base, new).findings[1:3]:
+        assert finding.evidence[0] == "a new call of pthread_mutex_lock in function count at app.cpp:22"
+        assert "strategy=native,lock" in finding.next_step
+
+
 def test_a_gpu_is_not_blamed_where_there_is_none(traced):
     base, new = (
         with_part(replace(run, measurements=run.measurements[:1]), "function", seconds, [])
         for run, seconds in ((traced(1.0), 0.1), (traced(1.5), 0.9))
     )
-    assert conclusion(compare(base, new)).lines[-1].endswith("more, since times vary from one execution to the next")
+    assert conclusion(compare(base, new)).lines[-1].endswith("more, since they are estimated from samples")
 
 
 def test_more_fences_are_a_cause(traced):

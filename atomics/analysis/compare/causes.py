@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 from math import inf
 
 from atomics.analysis.compare.scans import SLOW, changed_sites
@@ -70,8 +69,10 @@ class Causes:
         if finding.verdict == "slower":
             if not finding.evidence and (is_hot or (on_gpu and base.samples)):
                 finding.evidence += self._new_natives(base, new)
-            unnamed = [] if finding.evidence else new.sites
-            finding.evidence += [*self._on_calls(base, new), *self._on_counts(base, new)]
+            unnamed, caller = [] if finding.evidence else new.sites, self._new_caller(new)
+            if caller and "library" in params and not base.samples:  # the user can change the call, not the library
+                finding.evidence, unnamed = [], []
+            finding.evidence += [*self._on_calls(base, new), *caller, *self._on_counts(base, new)]
             is_unchanged = bool(base.samples) and not changes
             finding.evidence += [_on_atomics(unnamed, at_atomics / rise, is_unchanged)] if is_hot else []
             finding.evidence += self._on_library(base, new)
@@ -97,14 +98,20 @@ class Causes:
         hot = [callee for callee, line in new.calls.items() if line is not None and callee not in base.calls]
         for callee in sorted(hot, key=lambda each: -self._gain(_case_of(each)))[:NAMED] if base.samples else ():
             yield f"a new call of {callee}{_at(new.calls[callee])}"
-        callers = (
+
+    def _new_caller(self, part: Measurement) -> list[str]:
+        """A library's stripped code is reached through its functions that have names."""
+        library = UNNAMED_CODE in part.case.id and part.case.params.get("library")
+        functions = (each for each in self._after.values() if library and each.case.family == "function")
+        entries = [each for each in functions if each.case.params.get("library") == library]
+        ids = {_without_alias(each.case.id) for each in (part, *entries)}
+        return [
             f"a new call of {callee} in {key}{_at(line)}"
             for key, caller in self._after.items()
             for callee, line in caller.calls.items()
-            if line is not None and _case_of(callee) == new.case.id
+            if line is not None and _without_alias(_case_of(callee)) in ids
             if key in self._before and callee not in self._before[key].calls
-        )
-        yield from islice(callers, 1)
+        ][:1]
 
     def _on_counts(self, base: Measurement, new: Measurement) -> Iterator[str]:
         params, ratio = new.case.params, count_ratio(base, new)
@@ -177,6 +184,11 @@ class Causes:
 
 def _case_of(callee: str) -> str:
     return f"allocation {ALLOCATOR}" if ALLOCATING.match(callee) else f"function {callee}"
+
+
+def _without_alias(case_id: str) -> str:
+    """The C library has `__pthread_mutex_lock` at the address of `pthread_mutex_lock`."""
+    return re.sub(r"^function _+", "function ", case_id)
 
 
 def _on_atomics(sites: list[Site], share: float, is_unchanged: bool) -> str:

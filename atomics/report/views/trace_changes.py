@@ -79,7 +79,7 @@ def _ranking(comparison: Comparison) -> Iterator[str]:
         yield f"{signed(whole * sum(map(weight, rest)))} in {counted(len(rest), 'other part')}; --all lists them"
     if share > 1 + LEAST_UNCERTAIN:
         has_gpu = any(each.case.params.get("device") == "gpu" for each in comparison.new.measurements)
-        why = "a GPU and the host can overlap" if has_gpu else "times vary from one execution to the next"
+        why = "a GPU and the host can overlap" if has_gpu else "they are estimated from samples"
         yield f"the parts explain all of the change; they add up to more, since {why}"
     else:
         yield f"the parts explain {min(max(share, 0), 1):.0%} of the change"
