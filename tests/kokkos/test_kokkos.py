@@ -31,6 +31,7 @@ def installation_like_debians(prefix, header="", lib="lib"):
     return prefix
 
 
+@pytest.mark.slow
 @needs_kokkos
 def test_atomics_and_views_are_timed_verified_and_read(atomics, tmp_path):
     outcome = atomics("run", "--kokkos", DEBIAN, "--axis", "backend=kokkos", "--processes=1", "--format", "json")
@@ -47,6 +48,7 @@ def test_atomics_and_views_are_timed_verified_and_read(atomics, tmp_path):
     }
 
 
+@pytest.mark.slow
 @needs_kokkos
 def test_a_wrong_atomic_fails_under_a_prefix_with_spaces(atomics, tmp_path):
     off_by_one = (
@@ -100,6 +102,7 @@ def test_kokkos_is_shown_beside_our_own_strategies_with_its_cliff(atomics, tmp_p
     assert "add on ulonglong is cas" in text
 
 
+@pytest.mark.slow
 @needs_kokkos
 def test_scatter_views_and_the_studies_use_the_given_kokkos(atomics):
     words = "-k", "scatter_view", "--axis=space=serial", "--axis=op=add", "--profile=full"
@@ -117,6 +120,7 @@ def test_doctor_finds_a_prefix_with_lib64(atomics, tmp_path):
     assert "kokkos: 3.4.01, Serial" in outcome.stdout
 
 
+@pytest.mark.slow
 @needs_kokkos
 def test_ab_of_two_installations_names_them_and_adds_their_audits(atomics, tmp_path):
     (other := tmp_path / "usr").symlink_to(DEBIAN)

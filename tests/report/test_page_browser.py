@@ -139,9 +139,9 @@ def test_the_filter_ignores_separators_and_follows_a_restored_text(visit, whole)
     assert rows and all("4,096" in row for row in rows)
 
 
-@pytest.mark.parametrize(("media", "width"), [("screen", 390), ("print", 720)])
-def test_rows_keep_their_names_and_values_in_view(visit, whole, tmp_path, media, width):
+def test_rows_keep_their_names_and_values_in_view(visit, whole, tmp_path):
     for url in (whole, saved(tmp_path, default_run(), default_run(1))):
-        page = visit(url, viewport={"width": width, "height": 800})
-        page.emulate_media(media=media)
-        assert_rows_in_view(page, width)
+        for media, width in (("screen", 390), ("print", 720)):
+            page = visit(url, viewport={"width": width, "height": 800})
+            page.emulate_media(media=media)
+            assert_rows_in_view(page, width)

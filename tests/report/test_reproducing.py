@@ -52,6 +52,7 @@ def kinds(old, new, headers):
     }  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", kinds("", "", ""))
 def test_a_page_can_be_made_again_from_its_commands(atomics, browser, programs, tmp_path, kind):
     commands, variables = kinds(*programs, tmp_path)[kind]
