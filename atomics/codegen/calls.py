@@ -25,7 +25,10 @@ _SYNONYMS = {
     "orb": "or",
     "andb": "and",
 }
-_OPENMP = re.compile(r"GOMP_atomic_start|__kmpc_atomic_(?!end)(?:(fixed|float|cmplx)(\d+)u?_([a-z]+))?\w*")
+_OPENMP = re.compile(
+    r"GOMP_(?:atomic|critical|critical_name)_start|__kmpc_critical\w*"
+    r"|__kmpc_atomic_(?!end)(?:(fixed|float|cmplx)(\d+)u?_([a-z]+))?\w*"
+)
 _NEVER_RETURN = re.compile(
     r"abort|_?exit|__assert_fail|__assertfail|__stack_chk_fail|_Unwind_Resume|__cxa_(re)?throw|__clang_call_terminate"
     r"|_ZSt9terminatev|_ZSt\d+__throw_\w+|_ZN6Kokkos\w*\d(host_)?abortE\w+"

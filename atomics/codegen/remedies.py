@@ -17,7 +17,7 @@ def on_host(mechanism: SiteMechanism, atomic: Atomic, update: Update | None, mis
     if mechanism == "library" and missed:
         return "let the compiler inline it: align the variable to its size, and drop -fno-inline-atomics"
     if mechanism == "library" and atomic.op is None:
-        return "the OpenMP runtime takes one lock for the whole program; use a reduction, or a type of 8 bytes or less"
+        return "the OpenMP runtime takes a lock here; use a reduction, or `omp atomic` on a type of 8 bytes or less"
     if missed and update:
         method = update.op if update.op in SWAPS else f"fetch_{update.op}"
         return f"call std::atomic_ref's {method}, or {OTHER_TYPE}"

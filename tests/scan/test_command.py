@@ -95,6 +95,9 @@ def test_a_new_fence_is_listed_and_passes(atomics, app):
 def test_stripped_programs_still_compare(app):
     assert compare(scan([app("old", "-s")]), scan([app("new", "-s", "-DLOOP")])).exit_code == 1
     assert compare(scan([app("old", "-s")]), scan([app("same", "-s", "-falign-functions=256")])).findings == []
+    named = scan([app("named")])
+    assert compare(named, scan([app("old", "-s")])).findings == []
+    assert compare(named, scan([app("new", "-s", "-DLOOP")])).exit_code == 1
 
 
 KERNEL = 'extern "C" __global__ void tally(unsigned* p) { %s; }'
@@ -114,6 +117,26 @@ def test_an_atomic_that_moved_into_a_loop_elsewhere_is_lost(tmp_path):
     new = scan([cubin(tmp_path / "b.cubin", KERNEL.replace("tally", "renamed") % LOOP)])
     comparison = compare(base, new)
     assert comparison.exit_code == 1 and "native became cas in renamed" in comparison.findings[0].evidence[-1]
+
+
+def test_an_unrelated_floating_point_loop_is_not_where_an_atomic_went(tmp_path):
+    (tmp_path / "a.cpp").write_text(
+        "#include <atomic>\nstd::atomic<long> count; std::atomic<double> wall;\n#if OLD\n"
+        "void solve() { ++count; }\n#else\nvoid log_time() { wall += 1; }\n#endif\n"
+    )
+    flags = "-std=c++20", "-O2", "-g", "-c", "a.cpp"
+    comparison = compare(*(scan([build(tmp_path / f"{n}.o", "g++", f"-D{n}", *flags)]) for n in ("OLD", "NEW")))
+    assert (comparison.exit_code, len(comparison.findings)) == (0, 2)
+
+
+@pytest.mark.parametrize("compiler", ["g++", "aarch64-linux-gnu-g++", CLANG])
+def test_a_critical_section_in_place_of_an_atomic_is_a_loss(tmp_path, compiler):
+    def scanned(construct):
+        (tmp_path / "a.cpp").write_text(f"void tally(long* p) {{\n#pragma omp {construct}\n*p += 1;\n}}")
+        return scan([build(tmp_path / "a.o", compiler, "-O2", "-g", "-fopenmp", "-c", "a.cpp")])
+
+    comparison = compare(scanned("atomic"), scanned("critical"))
+    assert comparison.exit_code == 1 and comparison.findings[0].evidence[0].startswith("native became library at")
 
 
 def test_two_programs_without_a_site_pass(tmp_path):
@@ -147,6 +170,7 @@ def test_linked_libraries_are_named_and_followed(atomics, tmp_path):
     library = build(tmp_path / "lib/libsites.so", "g++", "-O2", "-shared", "-fPIC", DATA / "host_sites.cpp", "-latomic")
     build(tmp_path / "app", "g++", "main.cpp", "-Llib", "-lsites", "-Wl,-rpath,$ORIGIN/lib")
     assert "--follow scans these too\n  libsites.so" in atomics("scan", "app").stdout
+    assert "not compared: libsites.so" in " ".join(compare(*[scan([tmp_path / "app"])] * 2).notes)
     assert "looped_add" in atomics("scan", "app", "--follow").stdout
     assert "--follow" not in atomics("scan", ".").stdout
     library.unlink()

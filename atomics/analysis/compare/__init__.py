@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from operator import attrgetter
 
 from atomics.analysis.compare.floors import floor_of
-from atomics.analysis.compare.scans import changed_functions
+from atomics.analysis.compare.scans import changed_functions, on_linked
 from atomics.analysis.compare.timing import Rule
 from atomics.analysis.compare.traces import explain
 from atomics.analysis.compare.verdicts import judge
@@ -131,6 +131,7 @@ def compare(base: Run, new: Run, margins: Margins | None = None, *, fail_on_inco
         environment=environment,
         notes=[
             *_on_runs(base, new, timed),
+            *(on_linked(whole[1]) if new.kind == "scan" else ()),
             *_notes(findings, timed, rule),
             *rule.margins.mistakes(sides if timed else rule.margins.by_pattern),
         ],

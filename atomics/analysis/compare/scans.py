@@ -8,7 +8,7 @@ from itertools import count
 from atomics.analysis.compare.timing import Rule
 from atomics.codegen.names import stable, template
 from atomics.model import Case, Finding, Measurement, Run
-from atomics.model.sites import BINARY, FUNCTION, SCOPES, Site
+from atomics.model.sites import BINARY, FUNCTION, LIBRARY, SCOPES, Site
 from atomics.model.targets import Target
 
 SLOW = ("cas", "lock", "library")
@@ -31,6 +31,11 @@ def changed_functions(base: Run, new: Run) -> tuple[Run, Run, int]:
         for arch, name in sorted(lone):
             functions = table.pop((arch, name))
             table[arch, template(str(functions[0].case.params["function"])) if name != STRIPPED else name] += functions
+    # Where only one side was stripped, its nameless functions are those that the other side alone has.
+    for table, other in ((before, after), (after, before)):
+        nameless = {arch for arch, name in other.keys() - table.keys() if name == STRIPPED}
+        for arch, name in sorted(key for key in table.keys() - other.keys() if key[0] in nameless):
+            table[arch, STRIPPED] += table.pop((arch, name))
     pairs, unchanged = {}, 0
     for key in (key for key in before | after if key[0] in archs.values()):
         first, second = _without_equals(before.get(key, []), after.get(key, []))
@@ -58,6 +63,11 @@ def changed_functions(base: Run, new: Run) -> tuple[Run, Run, int]:
         replace(new, measurements=sides[1]),
         unchanged or (0 if pairs else len(archs)),
     )
+
+
+def on_linked(run: Run) -> Iterator[str]:
+    if linked := [each.case.id for each in run.measurements if each.case.family == LIBRARY]:
+        yield f"linked, but not scanned and so not compared: {', '.join(linked)}; `atomics scan --follow` takes them in"
 
 
 def judge_sites(finding: Finding, base: Measurement, new: Measurement, rule: Rule) -> None:
@@ -94,7 +104,10 @@ def changed_sites(before: list[Site], after: list[Site]) -> tuple[list[str], lis
             lines.append(
                 _said(f"{'wider' if wider or site.scope == 'system' else 'other'} scope, {change}", site, [site])
             )
-    lines += [_said(f"new {site.mechanism}", site, own) for site, own in _alike(came)]
+    known = {(_kind(site), _line(site)) for site in before if site.source}
+    copies = [site for site in came if (_kind(site), _line(site)) in known]  # as unrolling makes
+    lines += [_said(f"new {site.mechanism}", site, own) for site, own in _alike([s for s in came if s not in copies])]
+    lines += [_said(f"more copies of the {site.mechanism}", site, own) for site, own in _alike(copies)]
     lines += [_said(f"{site.mechanism} is gone", site, own, placed=False) for site, own in _alike(gone)]
     return list(dict.fromkeys(lines)), lost
 
@@ -134,7 +147,13 @@ def _without_equals(first: list[Measurement], second: list[Measurement]) -> list
 
 
 def _gains(pairs: dict[Key, tuple[list[Measurement], list[Measurement]]]) -> dict[str, dict[Operation, list[str]]]:
-    """By architecture: the operations that have fewer natives and more loops than before, and where those loops are."""
+    """By architecture: the operations that have fewer natives and more loops than before, and where those loops are.
+
+    A loop that no instruction could replace may be an unrelated edit, so it counts only on a line that had a native.
+    """
+    lines = {_line(site) for first, _ in pairs.values() for site in _sites(first) if site.mechanism == "native"} - {
+        None
+    }
     natives, loops = defaultdict[str, Counter[Operation]](Counter), defaultdict[str, Counter[Operation]](Counter)
     places = defaultdict(list)
     for (arch, _), (first, second) in pairs.items():
@@ -143,7 +162,7 @@ def _gains(pairs: dict[Key, tuple[list[Measurement], list[Measurement]]]) -> dic
         natives[arch].subtract(_natives(came))
         if not _replaced(gone, came):  # or that function accounts for them itself
             loops[arch].subtract(_operation(site) for site in gone if site.mechanism in SLOW)
-            for site in (site for site in came if site.mechanism in SLOW):
+            for site in (s for s in came if s.mechanism in SLOW and (s.missed is not False or _line(s) in lines)):
                 loops[arch][_operation(site)] += 1
                 place = f"native became {site.mechanism} in {second[0].case.id.rpartition(' [')[0]}"
                 places[arch, _operation(site)].append(_said(place, site, [site]))

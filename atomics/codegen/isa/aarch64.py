@@ -28,7 +28,7 @@ _LSE = re.compile(
     rf"(?:(?P<cas>cas)|(?P<swap>swp)|(?:ld|st)(?P<real>b?f)?[su]?(?P<op>{'|'.join(_UPDATES)})(?:nm)?)"
     r"(?P<pair>p)?(?P<order>a?l?)(?P<size>[bh]?)"
 )
-MAY_BE_SITE = re.compile(rf"^(?:{_LSE.pattern} |lda?x[rp]|dmb)|__aarch64_|atomic_|__sync_|lock_address")
+MAY_BE_SITE = re.compile(rf"^(?:{_LSE.pattern} |lda?x[rp]|dmb)|__aarch64_|atomic_|_critical|__sync_|lock_address")
 
 _ORDERS = {"": "relaxed", "a": "acquire", "l": "release", "al": "acq_rel"}
 _BITS = {"b": 8, "h": 16, "w": 32, "s": 32, "x": 64, "d": 64, "q": 128}

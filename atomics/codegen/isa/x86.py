@@ -23,7 +23,7 @@ from atomics.model.sites import SiteMechanism, Update
 
 NAME = USUAL_ARCH = "x86_64"
 FIRST_ARGUMENT: str | None = "di"
-MAY_BE_SITE = re.compile(r"lock|^(?:x\w+ )?xchg|^mfence|atomic_|__sync_")
+MAY_BE_SITE = re.compile(r"lock|^(?:x\w+ )?xchg|^mfence|atomic_|_critical|__sync_")
 
 _WIDTHS = {
     64: r"r[abcd]x|r[sd]i|rbp|r\d+",

@@ -123,7 +123,8 @@ def _heading(run: Run) -> Lines:
     if unread:
         return Lines(f"Cannot vouch: some code was not read. None is missed of {among}", lines, "bold yellow")
     if slow:
-        return Lines(f"{len(slow):,} of {among} loop, lock or call, and none is known to miss an instruction", lines)
+        what = "is a loop, lock or call" if len(slow) == 1 else "are loops, locks or calls"
+        return Lines(f"{len(slow):,} of {among} {what}; none is known to miss an instruction", lines)
     if not _lists_all(run) and any(each.site.mechanism == "native" for each in sites):
         lines.append("`atomics scan -k native` lists the native atomics by source line")
     return Lines(f"No atomic misses an instruction that the hardware has: {among}", lines, "bold green")
