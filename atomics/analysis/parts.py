@@ -1,7 +1,8 @@
 """Which parts of traced programs are worth judging, and which are one and the same in two builds."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import median
 
@@ -12,6 +13,9 @@ from atomics.model.parts import AT_ATOMICS, FAILURES, OWN, PROGRAM, SHARED, cloc
 LEAST_COMPARED = 0.005  # of the program's time
 # Over many runs. A brief part swings by factors from one execution to the next, and a wait is another part's doing.
 LEAST_FOLLOWED, LEAST_FOLLOWED_ONCE = 0.05, 0.25
+LAMBDA_NUMBER = re.compile(r"(?<=lambda)#\d+")
+
+Sides = tuple[list[Measurement], list[Measurement]]
 
 
 def paired_parts(base: Run, new: Run) -> tuple[Run, Run]:
@@ -53,21 +57,49 @@ def _matters(base: Measurement | None, new: Measurement | None, least: float) ->
     sides = [each for each in (base, new) if each]
     if all("within" in each.case.params for each in sides):  # its kernel stands for it
         return False
-    loops = [any(site.mechanism not in ("native", "fence") for site in each.sites) for each in sides]
+    loops = [*map(_has_loop, sides)]
     return loops == [False, True] or any(FAILURES in each.counters or (each.seconds or 0) >= least for each in sides)
 
 
 def _join_renamed(before: dict[str, Measurement], after: dict[str, Measurement]) -> None:
-    """A function whose types changed has a new name, but is still an instance of the same template."""
-    groups: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    """A function is still the same one after a change of its lambda's number, of its types, or of its name."""
+    for name, sides in _grouped(before, after, lambda each: LAMBDA_NUMBER.sub("", each.case.id), lone=False).items():
+        old, new = ({each.case.id: _has_loop(each) for each in side} for side in sides)
+        if old.keys() != new.keys() or (old != new and sum(old.values()) == sum(new.values())):  # the numbers shifted
+            _join(before, after, sides, name)
+    for name, sides in _grouped(before, after, lambda each: without_arguments(each.case.id)).items():
+        _join(before, after, sides, name)
+    for places, sides in _grouped(before, after, _places).items():
+        if places and len(sides[0]) == len(sides[1]) == 1:
+            _join(before, after, sides, places)
+
+
+def _grouped(
+    before: dict[str, Measurement], after: dict[str, Measurement], key: Callable[[Measurement], str], lone: bool = True
+) -> dict[str, Sides]:
+    """The groups of code that both sides have. With `lone`, only of parts whose id the other side lacks."""
+    groups: dict[str, Sides] = defaultdict(lambda: ([], []))
     for number, (own, other) in enumerate(((before, after), (after, before))):
-        for key in (key for key in own if key not in other and own[key].case.family in ("function", "kernel")):
-            groups[without_arguments(key)][number].append(key)
-    for template, (old_keys, new_keys) in groups.items():
-        if old_keys and new_keys:
-            shared = new_keys[0] if len(new_keys) == 1 else f"{template}, {len(new_keys)} instances"
-            for own, keys in ((before, old_keys), (after, new_keys)):
-                own[shared] = _summed(shared, [own.pop(key) for key in keys])
+        for case_id, each in own.items():
+            if each.case.family in ("function", "kernel") and not (lone and case_id in other):
+                groups[key(each)][number].append(each)
+    return {name: sides for name, sides in groups.items() if all(sides)}
+
+
+def _join(before: dict[str, Measurement], after: dict[str, Measurement], sides: Sides, name: str) -> None:
+    shared = sides[1][0].case.id if len(sides[1]) == 1 else f"{name}, {len(sides[1])} instances"
+    for own, parts in zip((before, after), sides, strict=True):
+        own[shared] = _summed(shared, [own.pop(each.case.id) for each in parts])
+
+
+def _places(part: Measurement) -> str:
+    """Where its atomics are, without the folders. Empty if that is not known."""
+    lines = sorted({site.source.rpartition("/")[2] for site in part.sites if site.source})
+    return " ".join([part.case.family, *lines]) if lines else ""
+
+
+def _has_loop(part: Measurement) -> bool:
+    return any(site.mechanism not in ("native", "fence") for site in part.sites)
 
 
 def _summed(case_id: str, parts: list[Measurement]) -> Measurement:
@@ -78,8 +110,9 @@ def _summed(case_id: str, parts: list[Measurement]) -> Measurement:
             seconds[sample.process] += sample.seconds
         weights = dict.fromkeys((OWN, SHARED, AT_ATOMICS), (each.seconds or 0) / whole)
         counters.update({name: value * weights.get(name, 1) for name, value in each.counters.items()})
+    params = {key: value for key, value in parts[0].case.params.items() if all(key in p.case.params for p in parts)}
     return Measurement(
-        replace(parts[0].case, id=case_id),
+        replace(parts[0].case, id=case_id, params=params),
         samples=[Sample(process, [total]) for process, total in seconds.items()],
         counters=dict(counters),
         sites=[site for each in parts for site in each.sites],

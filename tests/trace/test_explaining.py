@@ -101,6 +101,7 @@ def with_part(run, kind, seconds, sites, at_atomics=0, name="route", **params):
         ("cpu", [], [ADD], 0, ["the rise is not at atomics, and no call changed"]),
         ("cpu", [ADD], [ADD], 0, ["no atomic or call changed"]),
         ("gpu", [], [ADD], 0, ["new native at app.cpp:26 (32-bit add)"]),
+        ("gpu", [ADD], [ADD, ADD], 0, ["more copies of the native at app.cpp:26 (32-bit add)"]),
         ("gpu", [ADD], [], 0, ["native is gone (32-bit add)"]),
         ("gpu", [ADD], [ADD], 0, ["no atomic or fence changed"]),
     ],
@@ -126,6 +127,41 @@ def test_a_new_mutex_is_placed_in_the_users_code(traced):
     for finding in compare(base, new).findings[1:3]:
         assert finding.evidence[0] == "a new call of pthread_mutex_lock in function count at app.cpp:22"
         assert "strategy=native,lock" in finding.next_step
+
+
+LOOP = Site(0, "cas", "add", 64, source="app.cpp:9")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "exit_code"),
+    [
+        ({2: ADD, 3: LOOP}, {1: ADD, 2: LOOP}, 0),
+        ({1: LOOP, 2: ADD}, {1: ADD, 2: LOOP}, 0),
+        ({1: ADD, 2: ADD}, {1: ADD, 2: LOOP}, 1),
+        ({2: ADD, 3: ADD}, {1: ADD, 2: LOOP}, 1),
+    ],
+)
+def test_renumbered_lambdas_lose_no_atomic_and_hide_no_loss(traced, before, after, exit_code):
+    runs = traced(1.0), traced(1.0)
+    for run, sites in zip(runs, (before, after), strict=True):
+        for number, site in sites.items():
+            with_part(run, "function", 0.2, [site], 0.9, name=f"each<main::lambda#{number}>")
+    assert compare(*runs).exit_code == exit_code
+
+
+def test_a_renamed_function_is_known_by_the_lines_of_its_atomics(traced):
+    base = with_part(traced(1.0), "function", 0.4, [ADD], 0.9, name="tally")
+    new = with_part(traced(1.2, kernel("added", 0.2)), "function", 0.4, [ADD], 0.9, name="tally_v2")
+    changed = [each.id for each in compare(base, new).findings if each.verdict in ("slower", "faster")]
+    assert changed == [PROGRAM, "kernel added"]
+
+
+def test_time_in_the_openmp_runtime_leads_to_the_new_critical_section(traced):
+    base = with_part(traced(1.0), "function", 0.1, [ADD], name="tally")
+    new = with_part(traced(1.7), "function", 0.1, [Site(0, "library", source="app.cpp:26")], name="tally")
+    new.measurements[-1].calls["GOMP_critical_start"] = None
+    with_part(new, "function", 0.7, [], name="inside libgomp", library="libgomp", waiting=True)
+    assert compare(base, new).findings[1].evidence[0] == "native became library at app.cpp:26 in function tally"
 
 
 def test_a_gpu_is_not_blamed_where_there_is_none(traced):

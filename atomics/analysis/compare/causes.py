@@ -14,6 +14,7 @@ from atomics.model.parts import (
     FAULTS,
     OWN,
     POOL_RELEASE,
+    SHARED,
     SYSTEM,
     UNNAMED_CODE,
     program_of,
@@ -25,6 +26,7 @@ LEAST_OF_RISE = 0.1  # for the atomics to be named as the cause of it
 LEAST_FELT = 0.02  # of the program's time
 NAMED = 2
 ALLOCATING = re.compile(r"(?:[mc]|re|aligned_)alloc$|posix_memalign$|operator new")
+LOCKING_LIBRARY = re.compile(r"lib(?:atomic|gomp|omp|iomp5)")
 SITE_CHANGE = re.compile(r"native became|new (?!native)|wider|(?:cas|lock|library) became native")
 # Programs ask these in order to learn the answer, so a refusal is no fault.
 QUESTION = re.compile(r"Get(?!MemHandle|EventHandle)|Query|CanAccess|Occupancy")
@@ -67,9 +69,12 @@ class Causes:
             finding.next_step = "; ".join(filter(None, (site.remedy, f"to measure it: {bench_of(site, on_gpu)}")))
         finding.evidence += new.warnings if FAILURES in new.counters else []
         if finding.verdict == "slower":
-            if not finding.evidence and (is_hot or (on_gpu and base.samples)):
+            if not finding.evidence and base.samples and (is_hot or on_gpu):
                 finding.evidence += self._new_natives(base, new)
-            unnamed, caller = [] if finding.evidence else new.sites, self._new_caller(new)
+            unnamed, caller = (
+                [] if finding.evidence else new.sites,
+                self._new_caller(new) or self._new_runtime_site(new),
+            )
             if caller and "library" in params and not base.samples:  # the user can change the call, not the library
                 finding.evidence, unnamed = [], []
             finding.evidence += [*self._on_calls(base, new), *caller, *self._on_counts(base, new)]
@@ -112,6 +117,18 @@ class Causes:
             if line is not None and _without_alias(_case_of(callee)) in ids
             if key in self._before and callee not in self._before[key].calls
         ][:1]
+
+    def _new_runtime_site(self, part: Measurement) -> list[str]:
+        """These libraries have no names inside, but a call that makes them lock is a site of its caller."""
+        if not (library := LOCKING_LIBRARY.fullmatch(str(part.case.params.get("library")))):
+            return []
+        found = []
+        for key in (key for key in self._after if key in self._before and key.startswith("function ")):
+            changes, _ = changed_sites(self._before[key].sites, self._after[key].sites)
+            is_openmp = any(callee.startswith(("GOMP_", "__kmpc_")) for callee in self._after[key].calls)
+            if is_openmp or library[0] == "libatomic":
+                found += [f"{each} in {key}" for each in changes if re.match("(native became|new) library", each)]
+        return found[:1]
 
     def _on_counts(self, base: Measurement, new: Measurement) -> Iterator[str]:
         params, ratio = new.case.params, count_ratio(base, new)
@@ -162,14 +179,17 @@ class Causes:
         on_gpu = new.case.params.get("device") == "gpu"
         cleared = "the rise is not at atomics, and no call changed" if changes else "no atomic or call changed"
         inside = [key for key, each in self._after.items() if each.case.params.get("within") == name]
+        is_function = new.case.family == "function"
         if new.case.family == "region":
             yield "what runs in it is counted on its own"
+        elif is_function and not {OWN, SHARED} & new.counters.keys() and not new.case.params.get("waiting"):
+            yield "its time is counted in the kernels that it runs"
         elif (finding.added_seconds or 0) < LEAST_OF_RISE * rise and (
             new.case.family == "call" or OWN not in new.counters
         ):
             yield EFFECT
         elif new.case.params.get("waiting"):
-            yield "more waiting that no other part accounts for"
+            yield f"more {'work or ' * is_function}waiting that no other part accounts for"
         elif not base.samples:
             yield "it is not in the baseline"
         elif inside and self._gain(most := max(inside, key=self._gain)) > 0:
