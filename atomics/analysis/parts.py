@@ -94,7 +94,7 @@ def _join(before: dict[str, Measurement], after: dict[str, Measurement], sides: 
 
 def _places(part: Measurement) -> str:
     """Where its atomics are, without the folders. Empty if that is not known."""
-    lines = sorted({site.source.rpartition("/")[2] for site in part.sites if site.source})
+    lines = sorted({site.line for site in part.sites if site.line})
     return " ".join([part.case.family, *lines]) if lines else ""
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import Literal
 
-from atomics.model.sites import Site
+from atomics.model.sites import LIBRARY, Site
 
 Value = str | int | float | bool | None
 Params = dict[str, Value]
@@ -140,6 +140,16 @@ class Run:
     def is_timed(self) -> bool:
         """Whether its kind holds times, and not only machine code."""
         return self.kind in ("bench", "foreign", "trace")
+
+    @property
+    def keeps_only_sites(self) -> bool:
+        """Whether its kind holds the code of single atomics, and no whole listings."""
+        return self.kind in ("scan", "trace")
+
+    @property
+    def linked(self) -> list[Case]:
+        """The libraries that a scan named and did not read."""
+        return [each.case for each in self.measurements if each.case.family == LIBRARY]
 
 
 @dataclass

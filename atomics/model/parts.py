@@ -23,5 +23,9 @@ def program_of(run: Run) -> Measurement | None:
     return next((each for each in run.measurements if each.case.id == PROGRAM), None)
 
 
+def ran_on_gpu(measurement: Measurement) -> bool:
+    return measurement.case.params.get("device") == "gpu"
+
+
 def clock_seconds(measurement: Measurement) -> float:
     return (measurement.seconds or 0) * measurement.counters.get(OWN, 0)

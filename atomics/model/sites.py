@@ -38,3 +38,8 @@ class Site:
     remedy: str | None = None
     source: str | None = None  # FILE:LINE
     code: str = ""  # its loop, or the instruction alone
+
+    @property
+    def line(self) -> str | None:
+        """The source without its folder, which differs between two checkouts."""
+        return self.source and self.source.rpartition("/")[2]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from operator import attrgetter
 
 from atomics.analysis.compare.floors import floor_of
-from atomics.analysis.compare.scans import changed_functions, on_linked
+from atomics.analysis.compare.scans import changed_functions
 from atomics.analysis.compare.timing import Rule
 from atomics.analysis.compare.traces import explain
 from atomics.analysis.compare.verdicts import judge
@@ -130,8 +130,7 @@ def compare(base: Run, new: Run, margins: Margins | None = None, *, fail_on_inco
         hardware=[each for each in differences(base.hardware, new.hardware) if each.base and each.new],
         environment=environment,
         notes=[
-            *_on_runs(base, new, timed),
-            *(on_linked(whole[1]) if new.kind == "scan" else ()),
+            *_on_runs(*whole, timed),
             *_notes(findings, timed, rule),
             *rule.margins.mistakes(sides if timed else rule.margins.by_pattern),
         ],
@@ -163,6 +162,8 @@ def _on_runs(base: Run, new: Run, timed: list[tuple[Measurement, Measurement]]) 
         yield "warning: the traces did not record the same things, so only the programs' times are compared"
     if busy := [side for side, run in (("the baseline", base), ("the new run", new)) if run.settings.get("load")]:
         yield f"other work kept the cores busy during {' and '.join(busy)}"
+    if new.kind == "scan" and (linked := ", ".join(each.id for each in new.linked)):
+        yield f"linked, but not scanned and so not compared: {linked}; `atomics scan --follow` takes them in"
 
 
 def _drift(base: Run, new: Run, figure: Callable[[Sample], float] = attrgetter("seconds")) -> dict[str, float]:

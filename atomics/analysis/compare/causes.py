@@ -18,6 +18,7 @@ from atomics.model.parts import (
     SYSTEM,
     UNNAMED_CODE,
     program_of,
+    ran_on_gpu,
 )
 from atomics.model.sites import Site
 
@@ -51,9 +52,8 @@ class Causes:
 
     def name(self, finding: Finding, base: Measurement, new: Measurement) -> bool:
         """Fill in the evidence, the nearest cause first. True if the part lost a native atomic."""
-        rise, params = (finding.new_seconds or 0) - (finding.base_seconds or 0), new.case.params
+        rise, on_gpu = _rise(finding), ran_on_gpu(new)
         changes, lost = changed_sites(base.sites, new.sites)
-        on_gpu = params.get("device") == "gpu"
         # On the host, which functions make up a part depends on where samples fell. So a loss must show in them too.
         is_felt = max(_at_atomics(new), rise * (finding.verdict == "slower")) >= self._least_felt
         lost = lost if on_gpu or (is_felt and UNNAMED_CODE not in new.case.id) else []
@@ -69,26 +69,31 @@ class Causes:
             finding.next_step = "; ".join(filter(None, (site.remedy, f"to measure it: {bench_of(site, on_gpu)}")))
         finding.evidence += new.warnings if FAILURES in new.counters else []
         if finding.verdict == "slower":
-            if not finding.evidence and base.samples and (is_hot or on_gpu):
-                finding.evidence += self._new_natives(base, new)
-            unnamed, caller = (
-                [] if finding.evidence else new.sites,
-                self._new_caller(new) or self._new_runtime_site(new),
-            )
-            if caller and "library" in params and not base.samples:  # the user can change the call, not the library
-                finding.evidence, unnamed = [], []
-            finding.evidence += [*self._on_calls(base, new), *caller, *self._on_counts(base, new)]
-            is_unchanged = bool(base.samples) and not changes
-            finding.evidence += [_on_atomics(unnamed, at_atomics / rise, is_unchanged)] if is_hot else []
-            finding.evidence += self._on_library(base, new)
-            finding.evidence += self._otherwise(finding, base, new, changes) if not finding.evidence else []
-            finding.next_step = finding.next_step or _bench_for(new)
+            self._name_slower(finding, base, new, changes, at_atomics / rise if is_hot else None)
         elif finding.verdict == "faster" and not finding.evidence:
             finding.evidence += self._on_counts(base, new) if new.samples else ["it is not in the new run"]
         return bool(lost)
 
     def fails_anew(self, base: Measurement, new: Measurement) -> bool:
         return FAILURES in new.counters and FAILURES not in base.counters and not QUESTION.search(new.case.id)
+
+    def _name_slower(
+        self, finding: Finding, base: Measurement, new: Measurement, changes: list[str], atomics_share: float | None
+    ) -> None:
+        """Adds to what the changed sites said. `atomics_share` is of the rise, and None unless it is notable."""
+        if not finding.evidence and base.samples and (atomics_share or ran_on_gpu(new)):
+            finding.evidence += self._new_natives(base, new)
+        to_place = [] if finding.evidence else new.sites
+        caller = self._new_caller(new) or self._new_runtime_site(new)
+        if caller and "library" in new.case.params and not base.samples:
+            finding.evidence, to_place = [], []  # the user can change the call, not the library
+        finding.evidence += [*self._on_calls(base, new), *caller, *self._on_counts(base, new)]
+        if atomics_share:
+            finding.evidence.append(_on_atomics(to_place, atomics_share, bool(base.samples) and not changes))
+        finding.evidence += self._on_library(base, new)
+        if not finding.evidence:
+            finding.evidence += self._otherwise(finding, base, new, changes)
+        finding.next_step = finding.next_step or _bench_for(new)
 
     def _new_natives(self, base: Measurement, new: Measurement) -> list[str]:
         """A host kernel lists only the sites of its hot functions, so one that merely got hot is not new."""
@@ -124,9 +129,9 @@ class Causes:
             return []
         found = []
         for key in (key for key in self._after if key in self._before and key.startswith("function ")):
-            changes, _ = changed_sites(self._before[key].sites, self._after[key].sites)
             is_openmp = any(callee.startswith(("GOMP_", "__kmpc_")) for callee in self._after[key].calls)
             if is_openmp or library[0] == "libatomic":
+                changes, _ = changed_sites(self._before[key].sites, self._after[key].sites)
                 found += [f"{each} in {key}" for each in changes if re.match("(native became|new) library", each)]
         return found[:1]
 
@@ -175,8 +180,7 @@ class Causes:
             yield f"another build of {library}" if files[0] == files[1] else f"{files[0]} became {files[1]}"
 
     def _otherwise(self, finding: Finding, base: Measurement, new: Measurement, changes: list[str]) -> Iterator[str]:
-        name, rise = new.case.params.get("name"), (finding.new_seconds or 0) - (finding.base_seconds or 0)
-        on_gpu = new.case.params.get("device") == "gpu"
+        name, rise = new.case.params.get("name"), _rise(finding)
         cleared = "the rise is not at atomics, and no call changed" if changes else "no atomic or call changed"
         inside = [key for key, each in self._after.items() if each.case.params.get("within") == name]
         is_function = new.case.family == "function"
@@ -195,11 +199,15 @@ class Causes:
         elif inside and self._gain(most := max(inside, key=self._gain)) > 0:
             yield f"its {most} rose most; {cleared}"
         elif new.case.family in ("kernel", "function") and not str(name).startswith((SYSTEM, UNNAMED_CODE, "other ")):
-            yield from (changes or ["no atomic or fence changed"]) if on_gpu else [cleared]
+            yield from (changes or ["no atomic or fence changed"]) if ran_on_gpu(new) else [cleared]
 
     def _gain(self, case_id: str) -> float:
         before, after = ((side[case_id].seconds or 0) if case_id in side else 0 for side in (self._before, self._after))
         return after - before
+
+
+def _rise(finding: Finding) -> float:
+    return (finding.new_seconds or 0) - (finding.base_seconds or 0)
 
 
 def _case_of(callee: str) -> str:

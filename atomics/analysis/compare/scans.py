@@ -8,7 +8,7 @@ from itertools import count
 from atomics.analysis.compare.timing import Rule
 from atomics.codegen.names import stable, template
 from atomics.model import Case, Finding, Measurement, Run
-from atomics.model.sites import BINARY, FUNCTION, LIBRARY, SCOPES, Site
+from atomics.model.sites import BINARY, FUNCTION, SCOPES, Site
 from atomics.model.targets import Target
 
 SLOW = ("cas", "lock", "library")
@@ -65,11 +65,6 @@ def changed_functions(base: Run, new: Run) -> tuple[Run, Run, int]:
     )
 
 
-def on_linked(run: Run) -> Iterator[str]:
-    if linked := [each.case.id for each in run.measurements if each.case.family == LIBRARY]:
-        yield f"linked, but not scanned and so not compared: {', '.join(linked)}; `atomics scan --follow` takes them in"
-
-
 def judge_sites(finding: Finding, base: Measurement, new: Measurement, rule: Rule) -> None:
     """A lost instruction is slower. Other changes are only listed: it would take a timing to rank them."""
     finding.evidence, lost = changed_sites(base.sites, new.sites)
@@ -104,8 +99,8 @@ def changed_sites(before: list[Site], after: list[Site]) -> tuple[list[str], lis
             lines.append(
                 _said(f"{'wider' if wider or site.scope == 'system' else 'other'} scope, {change}", site, [site])
             )
-    known = {(_kind(site), _line(site)) for site in before if site.source}
-    copies = [site for site in came if (_kind(site), _line(site)) in known]  # as unrolling makes
+    known = {(_kind(site), site.line) for site in before if site.source}
+    copies = [site for site in came if (_kind(site), site.line) in known]  # as unrolling makes
     lines += [_said(f"new {site.mechanism}", site, own) for site, own in _alike([s for s in came if s not in copies])]
     lines += [_said(f"more copies of the {site.mechanism}", site, own) for site, own in _alike(copies)]
     lines += [_said(f"{site.mechanism} is gone", site, own, placed=False) for site, own in _alike(gone)]
@@ -151,9 +146,7 @@ def _gains(pairs: dict[Key, tuple[list[Measurement], list[Measurement]]]) -> dic
 
     A loop that no instruction could replace may be an unrelated edit, so it counts only on a line that had a native.
     """
-    lines = {_line(site) for first, _ in pairs.values() for site in _sites(first) if site.mechanism == "native"} - {
-        None
-    }
+    lines = {s.line for first, _ in pairs.values() for s in _sites(first) if s.mechanism == "native"} - {None}
     natives, loops = defaultdict[str, Counter[Operation]](Counter), defaultdict[str, Counter[Operation]](Counter)
     places = defaultdict(list)
     for (arch, _), (first, second) in pairs.items():
@@ -162,7 +155,7 @@ def _gains(pairs: dict[Key, tuple[list[Measurement], list[Measurement]]]) -> dic
         natives[arch].subtract(_natives(came))
         if not _replaced(gone, came):  # or that function accounts for them itself
             loops[arch].subtract(_operation(site) for site in gone if site.mechanism in SLOW)
-            for site in (s for s in came if s.mechanism in SLOW and (s.missed is not False or _line(s) in lines)):
+            for site in (s for s in came if s.mechanism in SLOW and (s.missed is not False or s.line in lines)):
                 loops[arch][_operation(site)] += 1
                 place = f"native became {site.mechanism} in {second[0].case.id.rpartition(' [')[0]}"
                 places[arch, _operation(site)].append(_said(place, site, [site]))
@@ -196,9 +189,9 @@ def _natives(sites: Iterable[Site]) -> Counter[Operation]:
 
 def _only_in(sites: list[Site], others: list[Site]) -> list[Site]:
     """Where several are alike, those on a line that the other side lacks are the ones that changed."""
-    spare, lines = _kinds(sites) - _kinds(others), {(_kind(each), _line(each)) for each in others}
+    spare, lines = _kinds(sites) - _kinds(others), {(_kind(each), each.line) for each in others}
     found = []
-    for site in sorted(sites, key=lambda each: (_kind(each), _line(each)) in lines):
+    for site in sorted(sites, key=lambda each: (_kind(each), each.line) in lines):
         spare[_kind(site)] -= 1
         found += [site] * (spare[_kind(site)] >= 0)
     return found
@@ -211,14 +204,9 @@ def _replaced(gone: list[Site], came: list[Site]) -> list[Site]:
     """
     lost = _natives(gone) - _natives(came)
     ops = {op for op, _ in lost}
-    lines = {_line(site) for site in gone if site.mechanism == "native" and _operation(site) in lost} - {None}
+    lines = {site.line for site in gone if site.mechanism == "native" and _operation(site) in lost} - {None}
     slow = [site for site in came if site.mechanism in SLOW]
-    return [site for site in slow if lost and (site.op is None or _operation(site)[0] in ops or _line(site) in lines)]
-
-
-def _line(site: Site) -> str | None:
-    """Without its folder, which differs between two checkouts."""
-    return site.source and site.source.rpartition("/")[2]
+    return [site for site in slow if lost and (site.op is None or _operation(site)[0] in ops or site.line in lines)]
 
 
 def _alike(sites: list[Site]) -> list[tuple[Site, list[Site]]]:

@@ -8,7 +8,7 @@ from atomics.analysis.compare.causes import Causes, count_ratio
 from atomics.analysis.compare.timing import Rule, judge_times
 from atomics.analysis.margins import DEFAULT_MARGIN, LARGE
 from atomics.model import Finding, Measurement, Run
-from atomics.model.parts import OWN, PROGRAM, SHARED, START_UPS, SYSTEM
+from atomics.model.parts import OWN, PROGRAM, SHARED, START_UPS, SYSTEM, ran_on_gpu
 
 PART_ALPHA = 0.05  # not corrected for their number: parts explain the program's verdict, and do not make it
 CHANGED = ("slower", "faster")
@@ -81,7 +81,7 @@ def _share_out_waiting(
     }
     changed = [each for each in parts if each.verdict in CHANGED]
     explained = sign * sum(each.added_seconds or 0 for each in changed)
-    on_gpu = sign * sum(e.added_seconds or 0 for e in parts if pairs[e.id][1].case.params.get("device") == "gpu")
+    on_gpu = sign * sum(e.added_seconds or 0 for e in parts if ran_on_gpu(pairs[e.id][1]))
     left = min(sign * (program.added_seconds or 0) - explained, sum(waited.values()) - on_gpu)
 
     def priority(each: Finding) -> tuple[bool, bool, float]:

@@ -40,7 +40,7 @@ def reproduction(runs: list[Run], pairs: list[tuple[Run, Run]], threshold: float
             measuring.append(_comment(_change(earlier[-1], run)))
         measuring += _measuring(run, suffix)
     judging = [
-        _line("atomics", "compare", _file(base), _file(new), *["--diff"] * (new.kind not in ("trace", "scan")), *flags)
+        _line("atomics", "compare", _file(base), _file(new), *["--diff"] * (not new.keeps_only_sites), *flags)
         for base, new in pairs
     ]
     judging.append(_line("atomics", "report", *map(_file, runs), *flags, "--out", "report.html"))

@@ -298,6 +298,6 @@ def _diffs(comparison: Comparison) -> Section:
         for text, cases in distinct_diffs(comparison).items()
     ]
     nothing = "No instruction changed in the code that could be read on both sides"
-    if (kind := comparison.new.kind) in ("trace", "scan"):
-        nothing = f"A {kind} keeps only the code of its atomics, so there is no diff; see `atomics show --code`"
+    if (new := comparison.new).keeps_only_sites:
+        nothing = f"A {new.kind} keeps only the code of its atomics, so there is no diff; see `atomics show --code`"
     return Section(counted(len(blocks), "instruction diff"), blocks or [Lines(nothing)])

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from atomics.model import Measurement, Run, Value
-from atomics.model.sites import BINARY, LIBRARY, Site, SiteMechanism
+from atomics.model.sites import BINARY, Site, SiteMechanism
 from atomics.report.blocks import Block, Content, Lines, Listing, Table
 from atomics.report.grouping import grouped
 from atomics.report.units import ABSENT, counted
@@ -39,9 +39,7 @@ def scan_content(run: Run, *, code: bool = False, rows: int = MISSED_ROWS) -> Co
 
     def document() -> dict[str, object]:
         unread = [{**each.case.params, "reason": each.reason} for each in _unread(run)]
-        linked = [
-            {"name": each.case.id, **each.case.params} for each in run.measurements if each.case.family == LIBRARY
-        ]
+        linked = [{"name": each.id, **each.params} for each in run.linked]
         return {"sites": list(site_rows(run, *more)), "unread": unread, "linked": linked, "created": run.created}
 
     def table() -> Iterator[list[Value]]:
@@ -63,7 +61,7 @@ def scan_blocks(run: Run, rows: int = MISSED_ROWS) -> list[Block]:
         blocks.append(Table("All sites", ["arch", *columns], cells, range(1, len(columns) + 1)))
     if lines := unread_lines(run):
         blocks.append(Lines("Not read, so not known to be clean", lines, "bold yellow"))
-    if linked := [each.case.id for each in run.measurements if each.case.family == LIBRARY]:
+    if linked := [each.id for each in run.linked]:
         blocks.append(Lines("Linked, and not scanned; --follow scans these too", [", ".join(linked)]))
     return blocks
 

@@ -6,7 +6,7 @@ from functools import partial
 from atomics.analysis.compare import CANNOT_VOUCH, REGRESSED, Comparison
 from atomics.analysis.compare.traces import CHANGED, explained_share
 from atomics.model import Finding, Measurement
-from atomics.model.parts import COUNT, CPU_SECONDS, FAILURES, program_of
+from atomics.model.parts import COUNT, CPU_SECONDS, FAILURES, program_of, ran_on_gpu
 from atomics.report.blocks import Lines, Section
 from atomics.report.units import counted, duration, factor, figure
 from atomics.report.views.traces import command_of
@@ -78,7 +78,7 @@ def _ranking(comparison: Comparison) -> Iterator[str]:
     if abs(sum(map(weight, rest))) >= 0.005:
         yield f"{signed(whole * sum(map(weight, rest)))} in {counted(len(rest), 'other part')}; --all lists them"
     if share > 1 + LEAST_UNCERTAIN:
-        has_gpu = any(each.case.params.get("device") == "gpu" for each in comparison.new.measurements)
+        has_gpu = any(map(ran_on_gpu, comparison.new.measurements))
         why = "a GPU and the host can overlap" if has_gpu else "they are estimated from samples"
         yield f"the parts explain all of the change; they add up to more, since {why}"
     else:

@@ -4,7 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from atomics.model import Case, Measurement, Run
-from atomics.model.parts import AT_ATOMICS, COUNT, CPU_SECONDS, FAILURES, IN_ALLOCATOR, OWN, PROGRAM, SHARED, program_of
+from atomics.model.parts import (
+    AT_ATOMICS,
+    COUNT,
+    CPU_SECONDS,
+    FAILURES,
+    IN_ALLOCATOR,
+    OWN,
+    PROGRAM,
+    SHARED,
+    program_of,
+    ran_on_gpu,
+)
 from atomics.model.sites import BINARY, FUNCTION
 from atomics.report.blocks import Block, Lines, Table
 from atomics.report.grouping import grouped
@@ -88,7 +99,7 @@ def _table(kind: str, parts: list[Measurement], whole: float, everything: bool) 
 
 def remarks_on(part: Measurement) -> Iterator[str]:
     params = part.case.params
-    is_hot = params.get("device") == "gpu" or part.counters.get(AT_ATOMICS, 0) >= 0.01
+    is_hot = ran_on_gpu(part) or part.counters.get(AT_ATOMICS, 0) >= 0.01
     ranked = sorted(part.sites, key=lambda site: (not site.missed, site.mechanism in ("native", "fence")))
     if ranked and is_hot:
         site, more = ranked[0], len({(each.source, each.mechanism) for each in ranked}) - 1
