@@ -75,6 +75,17 @@ def test_a_wrong_result_after_right_ones_is_caught(cuda):
         workload.verify(8)
 
 
+def test_a_kernel_is_timed_after_other_code_has_changed_the_stream(cuda):
+    import cupy
+
+    job = {"strategy": "native", "dtype": "int32", "threads": 4096, "slots": 1}
+    own = cuda.device.stream
+    with cupy.cuda.Stream(non_blocking=True):
+        pass
+    assert measured(cuda, "atomic", **job).verified
+    assert cupy.cuda.get_current_stream() == own
+
+
 def test_the_pools_threshold_is_restored(cuda):
     from cupy.cuda import runtime
 

@@ -22,8 +22,14 @@ class CudaBackend(Backend):
     def __init__(self, number: int | None = None) -> None:
         self.number = number
 
-    @cached_property
+    @property
     def device(self) -> "Device":
+        """Made current each time, since a kernel on another stream would lie outside the timer's events."""
+        self._device.make_current()
+        return self._device
+
+    @cached_property
+    def _device(self) -> "Device":
         from atomics.backends.cuda.device import Device
 
         return Device(self.number or 0)

@@ -16,7 +16,7 @@ COPY_BYTES = 1 << 30
 
 
 class Device:
-    """Opening one makes it, and its stream, current for the process."""
+    """All work goes to its own stream, CuPy's included."""
 
     def __init__(self, number: int) -> None:
         runtime.setDevice(number)
@@ -31,7 +31,11 @@ class Device:
         self.cache_bytes: int = properties["l2CacheSize"]
         self.has_memory_pools = bool(runtime.deviceGetAttribute(runtime.cudaDevAttrMemoryPoolsSupported, number))
         self.stream = cupy.cuda.Stream(non_blocking=True)
-        self.stream.use()  # for all work from here on, CuPy's own included
+
+    def make_current(self) -> None:
+        """For this thread. Any other code may have changed either, if only by leaving a `with stream` block."""
+        runtime.setDevice(self.number)
+        self.stream.use()
 
     def versions(self) -> dict[str, str]:
         def dotted(version: int) -> str:
