@@ -2,8 +2,6 @@
 
 import ctypes
 import os
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from atomics.backends.cpu.clocks import elapsed_and_overlap
 from atomics.backends.cpu.compiler import Kernel, libc_address, load_kernel
+from atomics.backends.cpu.helpers import helpers_on
 from atomics.backends.limits import LEAST_HOST_WORK
 from atomics.backends.placement import LINE
 from atomics.backends.workload import Workload
@@ -19,6 +18,8 @@ from atomics.model import Code
 
 PAGE = 4096
 PROBE_ROWS, PROBE_WORK = 64, 1 << 11
+_TIMED_CALL, _WORK = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 8), 3  # and the place of its work
+_Words = NDArray[np.int64]
 
 
 def aligned_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
@@ -43,53 +44,51 @@ class TeamWorkload(Workload):
         cores = allowed_cores()
         self.threads = threads
         self.job = np.array(job, np.int64)
-        self._body = body
         self._cores = [cores[thread % len(cores)] for thread in range(threads)]
         self._crowded = threads > len(cores)
         if self._crowded:
             self.warnings = (f"more threads than the {len(cores)} allowed cores: they take turns and contend less",)
             self.least_work *= 64  # or switching between them is all that is timed
-        self._timed = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 8)(load_kernel("timing.timed_call").address)
-        self._libc = libc_address("clock_gettime"), libc_address("sched_yield") if self._crowded else 0
+        self._timed = _TIMED_CALL(load_kernel("timing.timed_call").address)
         self._absent = aligned_zeros(2, np.int64)
         self._stamps, self._probe_stamps = aligned_zeros(2 * threads * LINE // 8, np.int64).reshape(2, threads, -1, 2)
-        self._probe = load_kernel("controls.false_sharing").address if 1 < threads <= len(cores) else 0
-        self._probe_rows = aligned_zeros(PROBE_ROWS * max(threads, 8), np.int64)
-        self._probe_job = np.array([self._probe_rows.ctypes.data, max(threads, 8)], np.int64)
-        self._helpers = [_helper(thread, core, os.getpid()) for thread, core in enumerate(self._cores[1:])]
+        calls = [self._arguments(body, self.job, 0, self._absent, self._stamps)]
+        self._probes = 1 < threads <= len(cores)
+        if self._probes:
+            self._probe_rows = aligned_zeros(PROBE_ROWS * max(threads, 8), np.int64)
+            self._probe_job = np.array([self._probe_rows.ctypes.data, max(threads, 8)], np.int64)
+            probe = load_kernel("controls.false_sharing").address
+            calls.insert(0, self._arguments(probe, self._probe_job, PROBE_WORK, self._absent[1:], self._probe_stamps))
+        self._calls = np.array([*zip(*calls, strict=True)], np.int64)  # by thread, call and argument
+        self._helpers = helpers_on(self._cores[1:])
 
     def run(self, work: int) -> float:
-        self._absent[:] = self.threads
+        self._absent[:], self._calls[:, -1, _WORK] = self.threads, work
         os.sched_setaffinity(0, self._cores[:1])
         try:
-            others = [helper.submit(self._enter, thread, work) for thread, helper in enumerate(self._helpers, 1)]
-            self._enter(0, work)
-            for other in others:
-                other.result()
+            for helper, calls in zip(self._helpers, self._calls[1:], strict=True):
+                helper.start(calls)
+            for arguments in self._calls[0].tolist():
+                self._timed(*arguments)
+            for helper in self._helpers:
+                helper.wait()
         finally:
             os.sched_setaffinity(0, allowed_cores())
         seconds, overlap = elapsed_and_overlap(_nanoseconds(self._stamps))
         self.overlap = None if self._crowded else overlap
-        if self._probe:
+        if self._probes:
             self.distance = elapsed_and_overlap(_nanoseconds(self._probe_stamps))[0] / (PROBE_WORK * self.threads)
         return seconds
 
     def code(self) -> Code | None:
         return self.kernel.code() if hasattr(self, "kernel") else None
 
-    def _enter(self, thread: int, work: int) -> None:
-        job, absent, stamps = self.job.ctypes.data, self._absent.ctypes.data, self._stamps[thread].ctypes.data
-        if self._probe:
-            rows, readings = self._probe_job.ctypes.data, self._probe_stamps[thread].ctypes.data
-            self._timed(self._probe, thread, rows, PROBE_WORK, absent + 8, readings, *self._libc)
-        self._timed(self._body, thread, job, work, absent, stamps, *self._libc)
+    def _arguments(self, body: int, job: _Words, work: int, absent: _Words, stamps: _Words) -> list[list[int]]:
+        """Of each thread's timed call."""
+        shared, first = [job.ctypes.data, work, absent.ctypes.data], stamps.ctypes.data
+        libc = libc_address("clock_gettime"), libc_address("sched_yield") if self._crowded else 0
+        return [[body, thread, *shared, first + thread * stamps.strides[0], *libc] for thread in range(self.threads)]
 
 
-@cache
-def _helper(thread: int, core: int, process: int) -> ThreadPoolExecutor:
-    """It serves every case of the process, since starting a team takes longer than a round."""
-    return ThreadPoolExecutor(1, initializer=os.sched_setaffinity, initargs=(0, {core}))
-
-
-def _nanoseconds(timespecs: NDArray[np.int64]) -> NDArray[np.int64]:
+def _nanoseconds(timespecs: _Words) -> _Words:
     return timespecs[:, :, 0] * 10**9 + timespecs[:, :, 1]

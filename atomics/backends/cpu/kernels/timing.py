@@ -35,3 +35,20 @@ def timed_call() -> Any:
         stamp(clock_gettime, _THREAD, stamps, CPU_END)
 
     return timed
+
+
+def serving() -> Any:
+    """A helper thread's life: wait, make the calls that its task lists, and say so."""
+    integer = types.int64
+
+    @c_function(types.CPointer(integer), integer, integer, integer, integer, integer)
+    def serve(task: Any, go: int, done: int, timed: int, sem_wait: int, sem_post: int) -> None:
+        while True:
+            while call(sem_wait, (go,)) & 0xFFFFFFFF:
+                pass
+            for number in range(task[1]):
+                row = element(task[0], 8 * number, integer)
+                call(timed, (row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7]))
+            call(sem_post, (done,))
+
+    return serve
