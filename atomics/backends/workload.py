@@ -42,6 +42,7 @@ class Workload(ABC):
     in_laps = False
     # Noise only ever adds to its time, and a round an eighth as long measures the same. It gets many such rounds.
     has_floor = False
+    warms_quickly = False  # an eighth of the work brings in all that its time depends on
     calls_tool = False  # it reports its own kernels to a Kokkos tool
 
     @classmethod

@@ -7,9 +7,9 @@ from time import monotonic
 
 from atomics.backends.workload import Backend
 from atomics.harness import sampling
-from atomics.model import Case, Sample
+from atomics.model import Case, Sample, usual_steps
 
-INTERVAL_SECONDS = 0.25  # a control takes about 5 ms
+INTERVAL_SECONDS, MOST_SHARE = 0.25, 0.015  # of the run, for each control
 ROUNDS = 3
 
 
@@ -23,15 +23,20 @@ class Controls:
 
     def refresh(self, keys: Iterable[str]) -> None:
         for key in keys:
-            if monotonic() < self._due[key]:
+            if (start := monotonic()) < self._due[key]:
                 continue
             if workload := next(filter(None, (backend.control(key) for backend in self._backends.values())), None):
                 with closing(workload):
                     found = sampling.measure(Case(key, "control"), workload, ROUNDS, workload.least_work)
                 self._samples[key] += found.samples
-            self._due[key] = monotonic() + INTERVAL_SECONDS
+            cost = (monotonic() - start) * (len(self._samples[key]) > 1)  # the first time may have compiled it
+            self._due[key] = monotonic() + max(INTERVAL_SECONDS, cost / MOST_SHARE)
 
     def so_far(self, process: int) -> dict[str, Sample]:
         """One sample for each control, with a round for each time that it was measured undisturbed."""
-        times = {key: [each.seconds for each in found if not each.disturbed] for key, found in self._samples.items()}
-        return {key: Sample(process, sampling.thinned(rounds)) for key, rounds in times.items() if rounds}
+        kept = {key: [each for each in found if not each.disturbed] for key, found in self._samples.items()}
+        return {
+            key: Sample(process, sampling.thinned([each.seconds for each in own]), steps=usual_steps(own))
+            for key, own in kept.items()
+            if own
+        }

@@ -4,6 +4,7 @@ from dataclasses import replace
 from statistics import fmean, median, quantiles
 from typing import NamedTuple
 
+from atomics.backends.cpu.pace import step_seconds
 from atomics.backends.workload import DeviceWorkload, Workload
 from atomics.codegen.nvidia import UNREAD
 from atomics.errors import WrongResult
@@ -23,7 +24,8 @@ TOO_FAST = "faster than any hardware: the compiler has probably removed the loop
 DIGITS = 5
 MOST_STORED_ROUNDS = 15
 BRIEFER, BRIEF_ROUNDS = 8, 4  # for a workload with a floor: than its target, and in each visit
-VISIT_SECONDS = 0.006  # for the rounds of one of many visits, though it takes one at least
+VISIT_SECONDS = 0.008  # for the rounds of one of many visits, though it takes one at least
+ONLY_VISIT_SECONDS = 0.016  # likewise, where a run's process comes to the case just once
 AGREED = 0.003  # rounds on a GPU that lie so close need no more
 LONGEST_START_SECONDS = 0.2
 LONG_SECONDS = 0.01  # a timing that is its own warm-up; another process narrows its interval more than another round
@@ -33,6 +35,7 @@ class _Round(NamedTuple):
     seconds: float
     overlap: float | None
     distance: float | None
+    steps: float | None = None
 
 
 class Visits(NamedTuple):
@@ -57,9 +60,9 @@ def plan_visits(workload: Workload, profile: Profile) -> Visits:
 def calibrate(workload: Workload) -> int:
     """The work, the least times a power of two, for one timing to last about the workload's target."""
     first = _time(workload, workload.least_work)  # loads the kernel and warms the caches
-    if (
-        isinstance(workload, DeviceWorkload) and first > LONGEST_START_SECONDS
-    ):  # no start-up takes so long on the GPU's clock
+    # On the GPU's own clock no start-up takes so long, and no hiccup comes twice.
+    seems_long = isinstance(workload, DeviceWorkload) and first > LONG_SECONDS / 2
+    if seems_long and (first > LONGEST_START_SECONDS or _time(workload, workload.least_work) > LONG_SECONDS / 2):
         return workload.least_work
     return _climb(workload, workload.least_work)
 
@@ -106,7 +109,7 @@ def measure(
     shortest = workload.target_seconds / (FAR_SHORTER if work else FAR_SHORTER / 2) * (may_grow or not work)
     work = min(work, workload.most_work) if work else calibrate(workload)
     while True:
-        found = _measured(case, workload, rounds, work, process, in_laps and workload.in_laps)
+        found = _measured(case, workload, rounds, work, process, in_laps)
         if found.samples[0].seconds * work * workload.threads >= shortest or 2 * work > workload.most_work:
             code = workload.code() if wants_code else None
             is_unread = code and code.isa == "sass" and not code.listing
@@ -114,13 +117,15 @@ def measure(
         work = _climb(workload, 2 * work)
 
 
-def _measured(case: Case, workload: Workload, rounds: int, work: int, process: int, is_brief: bool) -> Measurement:
-    warm_up = _verified_time(workload, work)
-    on_device = isinstance(workload, DeviceWorkload)
+def _measured(case: Case, workload: Workload, rounds: int, work: int, process: int, in_laps: bool) -> Measurement:
+    is_brief, on_device = in_laps and workload.in_laps, isinstance(workload, DeviceWorkload)
+    first = max(work // BRIEFER, 1) if is_brief and workload.warms_quickly else work
+    warm_up = _verified_time(workload, first) * work / first
     is_long = on_device and warm_up >= LONG_SECONDS
-    affordable = int((VISIT_SECONDS if is_brief else CASE_SECONDS) / warm_up)
-    rounds = 1 if is_long else min(rounds, max(1 if is_brief else LEAST_ROUNDS, affordable))
-    timings = max(1, min(workload.timings_per_round, affordable // rounds))
+    affordable = int((VISIT_SECONDS if is_brief else ONLY_VISIT_SECONDS if in_laps else CASE_SECONDS) / warm_up)
+    least = min(rounds, 1 if is_brief or is_long else LEAST_ROUNDS)
+    timings = max(1, min(workload.timings_per_round, affordable // least))
+    rounds = 1 if is_long else min(rounds, max(least, affordable // timings))
 
     kept = [_Round(_rounded(warm_up / (work * workload.threads)), None, None)] * is_long
     dropped: list[_Round] = []
@@ -133,18 +138,22 @@ def _measured(case: Case, workload: Workload, rounds: int, work: int, process: i
         # Beside other work, threads hold their cores together only briefly. A shorter round can fit into that.
         if dropped[1:] and not overlapped and tried // 2 >= max(workload.least_work, work // MOST_SHRINKING):
             tried //= 2 if running > workload.target_seconds / 4 else 1
+        before = step_seconds() if workload.has_floor else None
         elapsed = fmean(_verified_time(workload, tried) for _ in range(timings))
+        step = before and min(before, step_seconds())
         spent, running = spent + timings * elapsed, elapsed * (workload.overlap or 1)
         seconds = elapsed / (tried * workload.threads)
         overlapped = workload.overlap is None or workload.overlap >= LEAST_OVERLAP
-        (kept if overlapped else dropped).append(_Round(_rounded(seconds), workload.overlap, workload.distance))
+        found = _Round(_rounded(seconds), workload.overlap, workload.distance, step and _rounded(seconds / step))
+        (kept if overlapped else dropped).append(found)
     chosen = kept or sorted(dropped, key=lambda each: each.overlap or 0)[-LEAST_ROUNDS:]
     overlap = min((round(each.overlap, 2) for each in chosen if each.overlap is not None), default=None)
     distances = [each.distance for each in chosen if each.distance]
     distance = float(f"{median(distances):.3g}") if distances else None
+    steps = min((each.steps for each in chosen if each.steps), default=None)
     return Measurement(
         case,
-        samples=[Sample(process, [each.seconds for each in chosen], overlap, not kept, distance)],
+        samples=[Sample(process, [each.seconds for each in chosen], overlap, not kept, distance, steps)],
         verified=True,
         work=work,
         controls=list(workload.controls),

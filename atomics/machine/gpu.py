@@ -53,6 +53,10 @@ def is_shared(number: int) -> bool:
     )
 
 
+def free_bytes(number: int) -> int:
+    return _ask(lambda nvml: int(nvml.nvmlDeviceGetMemoryInfo(_handle(nvml, number)).free)) or 0
+
+
 def visible_count() -> int:
     present = _ask(lambda nvml: int(nvml.nvmlDeviceGetCount())) or 0
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")

@@ -1,6 +1,6 @@
 """The core types. No I/O."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import Literal
@@ -61,10 +61,18 @@ class Sample:
     overlap: float | None = None  # CPU threads: the least share of a round for which any of them was running
     disturbed: bool = False  # the threads never ran together, so contention is understated
     distance: float | None = None  # CPU threads: the seconds that a write to a shared line took, just before the rounds
+    # One thread: its fastest rounds' time in steps of a chain that was timed beside them, so whatever the core's clock.
+    steps: float | None = None
 
     @property
     def seconds(self) -> float:
         return median(self.rounds)
+
+
+def usual_steps(visits: Iterable[Sample]) -> float | None:
+    """Of one process. Noise adds to a round, and only seldom to the chains on both sides of it."""
+    found = sorted(each.steps for each in visits if each.steps)
+    return found[len(found) // 4] if found else None
 
 
 @dataclass

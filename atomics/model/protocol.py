@@ -21,7 +21,7 @@ class Profile:
 
 
 # Each profile also runs the cases of those before it.
-PROFILES = {"quick": Profile(5, 5, 4), "default": Profile(8, 5, 8), "full": Profile(12, 7, 8)}
+PROFILES = {"quick": Profile(5, 5, 4), "default": Profile(8, 5, 4), "full": Profile(12, 7, 8)}
 
 
 @dataclass(frozen=True)

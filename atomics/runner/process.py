@@ -47,6 +47,7 @@ class Worker:
         self._selection = replace(setup.selection, import_seconds=limit, knows_library=True)
         self._tool = tool_setting({**os.environ, **setup.variables})
         self._measured = False
+        self._plan: Plan | None = None
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         (their_input, our_output), (our_input, their_output) = os.pipe(), os.pipe()
         self._output, self._input = os.fdopen(our_output, "wb", buffering=0), os.fdopen(our_input, "rb")
@@ -73,12 +74,17 @@ class Worker:
             raise WorkerLost(f"it speaks protocol {version}; run this command with the newer atomics-bench")
 
     def plan(self) -> Plan:
+        if self._plan:
+            return self._plan
+        if self.ended:
+            raise WorkerLost("the worker was lost while it planned")
         if self._tool:
             try:
                 self._accepted(LoadTool())
             except WorkerLost as lost:
                 raise UserError(f"{'='.join(self._tool)}: while this tool was starting, {lost}") from lost
-        return self._accepted(self._selection)
+        self._plan = self._accepted(self._selection)
+        return self._plan
 
     @property
     def ended(self) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -15,18 +16,20 @@ from atomics.analysis.compare.placement import GAP
 from atomics.errors import UserError
 from atomics.kokkos.tool_variables import tool_setting
 from atomics.machine import cpu, gpu, noise, software
-from atomics.model import INTERRUPTED, Measurement, Params, Run, Sample
+from atomics.model import INTERRUPTED, Measurement, Params, Run, Sample, usual_steps
 from atomics.model.protocol import Request
 from atomics.runner.process import Setup, Worker, WorkerLost
 
 MOST_AT_ONCE = 8
+GPU_BYTES_EACH = 4 << 30  # that must be free for a worker to wait with CUDA started, which takes an eighth of it
 DISTURBED = "the threads never ran together, so the time misleads; measure on a quieter machine"
 
 
 class Recording:
     """Plans on entry. A worker that is lost is replaced, and costs only the case that it was measuring.
 
-    Later workers start `at_once` at a time, between timings, and sleep until their turn.
+    Later workers start `at_once` at a time, between timings, and sleep until their turn. Where they can, they also plan
+    side by side before they sleep.
     """
 
     def __init__(self, setup: Setup, *, controlled: bool = True, at_once: int = 1) -> None:
@@ -124,7 +127,9 @@ class Recording:
         """End this one while the next starts, as each takes a GPU's driver half a second."""
         leaving, self._worker = self._worker, None
         try:
-            if leaving and not leaving.ended and self._may_overlap:
+            if leaving and self._plans_ahead:
+                leaving.kill()  # it has nothing left to do, and an orderly exit takes longer
+            elif leaving and not leaving.ended and self._may_overlap:
                 leaving.dismiss()
                 self.start_process()
         finally:
@@ -153,7 +158,15 @@ class Recording:
     def _may_overlap(self) -> bool:
         """A tool's report, or a user's bench, may need the last process to be gone."""
         is_plain = not (self.setup.selection.files or tool_setting({**os.environ, **self.setup.variables}))
-        return is_plain and gpu.is_shared(self.setup.selection.device or 0)
+        return is_plain and ("gpu" not in self.plan.hardware or gpu.is_shared(self.setup.selection.device or 0))
+
+    @cached_property
+    def _plans_ahead(self) -> bool:
+        """Not with Kokkos, whose idle threads may spin, or in `ab`, whose other side needs room too."""
+        selection = self.setup.selection
+        is_alone = self._may_overlap and self._controlled and self._at_once > 1 and selection.kokkos is None
+        needed = self._at_once * GPU_BYTES_EACH * ("gpu" in self.plan.hardware)
+        return is_alone and gpu.free_bytes(selection.device or 0) >= needed
 
     def _running_worker(self) -> Worker:
         if self._worker is None:
@@ -163,6 +176,9 @@ class Recording:
                 for worker in batch:
                     worker.wait_until_idle()
                     self._waiting.append(worker)
+                if self._plans_ahead:
+                    with ThreadPoolExecutor(len(batch)) as pool:
+                        list(pool.map(Worker.plan, batch))
             worker = self._waiting.pop()
             worker.plan()
             self._worker = worker
@@ -204,4 +220,5 @@ def _one_sample(turns: list[Sample]) -> Sample:
         rounds=[seconds for each in kept for seconds in each.rounds],
         overlap=min((each.overlap for each in kept if each.overlap is not None), default=None),
         distance=float(f"{fmean(distances):.3g}") if distances else None,
+        steps=usual_steps(kept),
     )

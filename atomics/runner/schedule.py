@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from math import log
+from math import log, sqrt
+from statistics import pstdev
 from time import monotonic
 
 from atomics.analysis.statistics import independent
@@ -13,9 +14,11 @@ from atomics.runner.recording import Recording
 SPARE_PROCESSES = 3  # for the cases whose samples had to be thrown away
 # A case on the GPU's own clock is settled when a comparison with a like run would have an interval as narrow as this.
 LEAST_PROCESSES, SETTLED = 3, 0.012
+SETTLED_RETRYING = 0.025  # for CAS loops and locks, which seldom repeat so closely
 COSTLY_SECONDS = 0.2  # it is also settled once a timing from each of its processes adds up to this
 USUAL_ALPHA = 0.05 / 250  # of a case in a comparison of two default runs
-CASE_SECONDS = 0.045  # in one process, after which a case is visited no more
+CASE_SECONDS = 0.025  # in one process, after which a case is visited no more
+STEADY = 0.02  # nor are contending threads, once the standard error of their rounds is below this
 LEAST_VISITS = 2
 
 # Called before each sample with the process's number, the share of the run that is done, and the case.
@@ -32,8 +35,9 @@ def take_samples(recording: Recording, processes: int, progress: Progress, *, un
         expected = overhead + sum(costs[case_id] for case_id in cases)  # as in the last process
         begun, costs, spent, visited = monotonic(), defaultdict(float), defaultdict[str, float](float), Counter[str]()
         for case_id in _in_laps(cases, recording.visits, laps):
-            is_spent = spent[case_id] > CASE_SECONDS and visited[case_id] >= LEAST_VISITS
-            if is_spent or recording.measurements[case_id].status != "ok":
+            found = recording.measurements[case_id]
+            is_spent = visited[case_id] >= LEAST_VISITS and (spent[case_id] > CASE_SECONDS or _is_steady(found))
+            if is_spent or found.status != "ok":
                 continue
             now = monotonic()
             whole = expected if process else (now - begun) * len(cases) / max(len(visited), 1)
@@ -63,9 +67,16 @@ def _in_laps(cases: Sequence[str], visits: Mapping[str, int], laps: int) -> Iter
                 yield case_id
 
 
+def _is_steady(found: Measurement) -> bool:
+    if not (found.samples and (last := found.samples[-1]).distance) or last.disturbed:
+        return False
+    return len(last.rounds) >= 2 * LEAST_VISITS and pstdev(map(log, last.rounds)) < STEADY * sqrt(len(last.rounds) - 1)
+
+
 def _is_settled(found: Measurement) -> bool:
     if found.controls != ["gpu"] or len(found.samples) < LEAST_PROCESSES or not found.seconds:
         return False
     times = [sample.seconds for sample in found.samples]
     timing = found.seconds * (found.work or 1) * int(found.case.params.get("threads") or 1)
-    return timing * len(times) >= COSTLY_SECONDS or independent(times, times).reach(USUAL_ALPHA) <= log(1 + SETTLED)
+    enough = SETTLED_RETRYING if found.case.params.get("strategy") in ("cas", "lock") else SETTLED
+    return timing * len(times) >= COSTLY_SECONDS or independent(times, times).reach(USUAL_ALPHA) <= log(1 + enough)

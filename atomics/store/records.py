@@ -49,13 +49,14 @@ def pack_samples(samples: list[Sample]) -> Samples:
         overlap=overlap if any(share is not None for share in overlap) else [],
         disturbed=disturbed if any(disturbed) else [],
         distance=[sample.distance for sample in samples] if any(sample.distance for sample in samples) else [],
+        steps=[sample.steps for sample in samples] if any(sample.steps for sample in samples) else [],
     )
 
 
 def unpack_samples(stored: Samples) -> list[Sample]:
-    count = len(stored.processes)
-    overlap, disturbed = stored.overlap or [None] * count, stored.disturbed or [False] * count
-    columns = stored.processes, stored.rounds, overlap, disturbed, stored.distance or [None] * count
+    absent = [None] * len(stored.processes)
+    overlap, disturbed = stored.overlap or absent, stored.disturbed or [False] * len(absent)
+    columns = stored.processes, stored.rounds, overlap, disturbed, stored.distance or absent, stored.steps or absent
     return [Sample(*fields) for fields in zip(*columns, strict=True)]
 
 

@@ -17,10 +17,12 @@ class Samples(Struct, omit_defaults=True):
     overlap: list[float | None] = []  # empty if no process has one
     disturbed: list[bool] = []  # empty if no process was
     distance: list[float | None] = []  # empty if no process has one
+    steps: list[float | None] = []  # likewise
 
     def __post_init__(self) -> None:
         count = len(self.processes)
-        if len(self.rounds) != count or {len(self.overlap), len(self.disturbed), len(self.distance)} - {0, count}:
+        optional = {len(self.overlap), len(self.disturbed), len(self.distance), len(self.steps)}
+        if len(self.rounds) != count or optional - {0, count}:
             raise ValueError("Expected one item a process in each list")
 
 

@@ -1,5 +1,6 @@
 """Our CUDA timer beside nvbench's (pip install cuda-bench), on the same kernel and addresses."""
 
+import subprocess
 import sys
 import tempfile
 import time
@@ -72,7 +73,19 @@ def time_both(backend: CudaBackend, dtype: str, slots: int, state: Any) -> Timin
     return timings
 
 
+def wall_seconds_a_case() -> tuple[float, int]:
+    """Of a whole default run of the CUDA cases, start-up included, and how many it timed."""
+    with tempfile.TemporaryDirectory() as folder:
+        out, start = Path(folder) / "run.json", time.monotonic()
+        command = [sys.executable, "-m", "atomics", "run", "--axis=backend=cuda", f"--out={out}"]
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+        seconds = time.monotonic() - start
+        cases = sum(each.status == "ok" for each in load_run(str(out), Path(folder)).measurements)
+    return seconds / cases, cases
+
+
 def main() -> None:
+    our_wall, our_cases = wall_seconds_a_case()
     deadline = time.monotonic() + LAST_START_SECONDS
     bench = import_module("cuda.bench")
     measured: dict[int, Timings] = {}
@@ -109,7 +122,8 @@ def main() -> None:
         met = f"{within(ours / theirs, TOLERANCE)} ({within(alike / theirs, TOLERANCE)})"
         row(*CASES[case], ours * 1e6, theirs * 1e6, ratios, met, f"{timings.nvbench_wall:.2f}")
     if measured:
-        print(f"\nnvbench took {fmean(timings.nvbench_wall for timings in measured.values()):.2f} s a case.")
+        their_wall = fmean(timings.nvbench_wall for timings in measured.values())
+        print(f"\nnvbench took {their_wall:.2f} s a case. Our {our_cases} CUDA cases took {our_wall:.3f} s each.")
 
 
 if __name__ == "__main__":

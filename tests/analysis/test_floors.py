@@ -7,14 +7,14 @@ from atomics.analysis.compare import compare
 from atomics.model import Case, Measurement, Sample
 
 
-def noisy(seed, slowdown=lambda turn: 1, rounds=32, distance=None):
-    """Each process has its own level of noise, which spares one round in eight."""
+def noisy(seed, slowdown=lambda turn: 1, clock=lambda process: 1, with_steps=True):
+    """Each process has its own level of noise, which spares one round in eight. `clock` is the length of a cycle."""
     generator = random.Random(seed)
 
     def process(number):
         level = generator.uniform(1, 1.3)
-        times = [(level if n % 8 else 1) * generator.uniform(1, 1.004) * slowdown(n) * 1e-8 for n in range(rounds)]
-        return Sample(number, times, distance=distance)
+        times = [(level if n % 8 else 1) * generator.uniform(1, 1.004) * slowdown(n) * 1e-8 for n in range(16)]
+        return Sample(number, [each * clock(number) for each in times], steps=min(times) * 1e9 if with_steps else None)
 
     return run_of(
         Measurement(Case("case", "example"), samples=[*map(process, range(8))], verified=True, controls=["cpu"])
@@ -43,8 +43,26 @@ def test_a_slowdown_of_some_rounds_is_found_though_the_floor_and_the_median_stan
     assert any("some rounds got slower" in text for text in found.evidence)
 
 
-@pytest.mark.parametrize("baseline", [{"rounds": 5}, {"distance": 5e-8}])
-def test_old_baselines_and_contending_threads_have_no_floor(baseline):
-    found = finding(noisy(1, **baseline), noisy(1, lambda _: 1.08, distance=baseline.get("distance")))
+def test_a_baseline_without_steps_has_no_floor():
+    found = finding(noisy(1, with_steps=False), noisy(1, lambda _: 1.08))
     assert found.verdict == "inconclusive"
     assert not any("fastest" in text for text in found.evidence)
+
+
+def turbo(process):
+    return 1 + 0.044 * (process % 4)
+
+
+def test_a_wandering_clock_does_not_hide_a_small_slowdown():
+    assert finding(noisy(1, clock=turbo), noisy(2, lambda _: 1.08, turbo)).verdict == "slower"
+
+
+def test_a_slower_clock_is_not_blamed_on_the_code():
+    found = finding(noisy(1), noisy(1, clock=lambda _: 1.08))
+    assert found.verdict == "inconclusive"
+    assert "the clock control moved too, by +8%" in found.evidence
+
+
+def test_a_faster_clock_does_not_make_slower_what_takes_the_same_time():
+    """As a case that waits for memory or a GPU does."""
+    assert finding(noisy(1), noisy(1, lambda _: 1.2, lambda _: 1 / 1.2)).verdict == "inconclusive"

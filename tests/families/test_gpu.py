@@ -112,12 +112,14 @@ def test_hidden_gpus_leave_the_cpu_cases(atomics):
 @pytest.mark.parametrize("strategy", ["native", "cas", "lock"])
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float16x2", "bfloat16x2"])
 def test_narrow_floats_are_exact_far_beyond_their_range(cuda, strategy, dtype):
+    import cupy
+
     case = Case("a", "atomic", {"backend": "cuda", "strategy": strategy, "dtype": dtype, "threads": 33, "slots": 3})
     if reason := cuda.unsupported(case):
         pytest.skip(reason)
     workload = cuda.prepare(case)
     one = narrow.as_bits(np.ones(1, int), TIMED_DTYPES[dtype])
-    workload._streams[1].set(one.repeat(workload.scatter.period))
+    workload._streams = workload._streams[0], cupy.asarray(one.repeat(workload.scatter.period))
     workload.reset(512)
     workload.run(512)
     sums = np.bincount(workload.scatter.index_stream()[: 33 * 512])

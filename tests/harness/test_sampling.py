@@ -110,3 +110,18 @@ def test_gpu_code_that_no_disassembler_reads_is_said_to_be_so():
     workload = Scripted([(1e-7, 1)])
     workload.code = lambda: Code("sass", "unknown", "")
     assert "CUDA 12's" in sampling.measure(CASE, workload, rounds=1).warnings[0]
+
+
+def test_a_floor_is_also_counted_in_steps_of_the_faster_chain_beside_each_round(monkeypatch):
+    monkeypatch.setattr(sampling, "step_seconds", iter([2e-9, 1e-9, 4e-9, 5e-9]).__next__)
+    workload = Scripted([(1e-8, 1), (1e-8, 1), (2e-8, 1)])
+    workload.has_floor = True
+    assert sampling.measure(CASE, workload, 2, work=100).samples[0].steps == 5
+    assert sampling.measure(CASE, Scripted([(1e-8, 1)]), 2, work=100).samples[0].steps is None
+
+
+def test_a_brief_visit_to_contending_threads_warms_up_on_less_work():
+    workload = Scripted([(1e-8, 1)])
+    workload.in_laps = workload.warms_quickly = True
+    sampling.measure(CASE, workload, 2, work=800, in_laps=True)
+    assert workload.works == [100, 800, 800]

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 from builders import timed
 
-from atomics.model import Measurement
+from atomics.model import Measurement, Sample
 from atomics.model.protocol import Selection
 from atomics.runner import schedule
 
@@ -49,9 +49,18 @@ def test_only_a_steady_gpu_case_stops_early(until_settled, steady):
 
 
 def test_visits_go_round_the_cases_and_progress_reaches_the_last_process():
-    recording, shown = Scripted(*(on("cpu", name, 0.01) for name in "abc"), visits={"a": 8, "b": 8, "c": 2}), []
+    recording, shown = Scripted(*(on("cpu", name, 0.01) for name in "abc"), visits={"a": 4, "b": 4, "c": 2}), []
     schedule.take_samples(recording, 2, lambda *progress: shown.append(progress))
     for process in (0, 1):
-        assert "".join(name for own, name in recording.order if own == process) == "abcababab" * 2
+        assert "".join(name for own, name in recording.order if own == process) == "abcab" * 2
     assert all(0 <= done <= 1 for _, done, _ in shown)
     assert [process for process, *_ in shown] == [process for process, _ in recording.order]
+
+
+def test_contending_threads_are_visited_until_their_rounds_are_steady():
+    cases = {name: on("cpu", name, 0.01) for name in "ab"}
+    cases["a"].samples = [Sample(0, [1, 1.01, 1.02, 1], distance=1e-8)]
+    cases["b"].samples = [Sample(0, [1, 1.2, 0.9, 1], distance=1e-8)]
+    recording = Scripted(*cases.values(), visits={"a": 4, "b": 4})
+    schedule.take_samples(recording, 1, lambda *_: None)
+    assert "".join(name for _, name in recording.order) == "ababbb"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 
-from atomics.analysis.compare.floors import floor_of
+from atomics.analysis.compare.floors import steps_of
 from atomics.analysis.compare.scans import changed_functions
 from atomics.analysis.compare.timing import Rule
 from atomics.analysis.compare.traces import explain
@@ -114,7 +114,7 @@ def compare(base: Run, new: Run, margins: Margins | None = None, *, fail_on_inco
         drift={} if in_turns else _drift(base, new),
         environment=environment,
         kind=new.kind,
-        floor_drift={} if in_turns else _drift(base, new, floor_of),
+        steps_drift={} if in_turns else _drift(base, new, steps_of),
         loaded=not in_turns and any(run.settings.get("load") for run in (base, new)),
     )
     findings = [judge(case_id, *pair, rule) for case_id, pair in sides.items()]
@@ -168,7 +168,7 @@ def _on_runs(base: Run, new: Run, timed: list[tuple[Measurement, Measurement]]) 
 
 def _drift(base: Run, new: Run, figure: Callable[[Sample], float] = attrgetter("seconds")) -> dict[str, float]:
     def times(samples: list[Sample]) -> list[float]:
-        return [figure(sample) for sample in samples if not sample.disturbed]
+        return [figure(sample) for sample in samples if figure(sample) and not sample.disturbed]
 
     sides = {key: (times(samples), times(new.controls.get(key, []))) for key, samples in base.controls.items()}
     return {key: independent(*pair).ratio for key, pair in sides.items() if all(pair)}

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from statistics import fmean, median
+from math import inf
+from statistics import fmean
 
 from atomics.model import Measurement, Sample
-
-LEAST_ROUNDS = 16  # in a process, for a floor. Release 0.1.0 took five, so its runs have none.
 
 
 def has_rounds(measurement: Measurement) -> bool:
@@ -15,10 +14,8 @@ def has_rounds(measurement: Measurement) -> bool:
 
 
 def has_floor(measurement: Measurement) -> bool:
-    """Not where threads contend: they run faster when they happen not to."""
-    samples = measurement.usable
-    is_alone = "cpu" in measurement.controls and not any(each.distance for each in samples)
-    return is_alone and median(len(each.rounds) for each in samples) >= LEAST_ROUNDS
+    """Not where threads contend, since they run faster when they happen not to, and not in runs of release 0.1.0."""
+    return all(map(steps_of, measurement.usable))
 
 
 def summed_up(measurement: Measurement, figure: Callable[[Sample], float]) -> Measurement:
@@ -27,6 +24,11 @@ def summed_up(measurement: Measurement, figure: Callable[[Sample], float]) -> Me
 
 def floor_of(sample: Sample) -> float:
     return min(sample.rounds)
+
+
+def steps_of(sample: Sample) -> float:
+    """Zero where it has none."""
+    return sample.steps if sample.steps and 0 < sample.steps < inf else 0
 
 
 def upper_quartile(sample: Sample) -> float:

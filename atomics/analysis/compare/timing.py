@@ -4,17 +4,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import log, log1p
 
-from atomics.analysis.compare.floors import floor_of, has_floor, has_rounds, mean_of, summed_up, upper_quartile
+from atomics.analysis.compare.floors import (
+    floor_of,
+    has_floor,
+    has_rounds,
+    mean_of,
+    steps_of,
+    summed_up,
+    upper_quartile,
+)
 from atomics.analysis.compare.placement import GAP, by_placement
 from atomics.analysis.evidence import Difference
 from atomics.analysis.margins import DEFAULT_MARGIN, ONE_PROCESS_MARGIN, Margins
 from atomics.analysis.statistics import Estimate, independent, paired, ratio_of
 from atomics.model import Finding, Measurement, RunKind, Verdict
 
-# On shared cores, uncontended atomics moved 1.6 to 1.8 times as far as the cpu control did.
+# On shared cores, uncontended atomics moved 1.6 to 1.8 times as far as the cpu control did, if it was not the clock.
 SENSITIVITY = {"cpu": 2}
 # Where the cores were measured to lie further apart, unchanged cases took up to 3.5 times as long.
 MODEST_BY_PLACEMENT, MOST_BY_PLACEMENT = 4, 7
+CLOCK = "clock"
 LOAD = "other work shared the cores"
 BY_LOAD = 1.5  # through a core's other hardware thread or its cache, where no control feels it
 SUGGESTED_PROCESSES = (8, 16, 32, 64)
@@ -36,7 +45,7 @@ class Rule:
     environment: Sequence[Difference] = ()
     kind: RunKind = "bench"  # of the new run
     loaded: bool = False  # either run was made beside other work
-    floor_drift: Mapping[str, float] = field(default_factory=dict)  # as `drift`, of the controls' fastest rounds
+    steps_drift: Mapping[str, float] = field(default_factory=dict)  # as `drift`, without what the clock did
     floors: bool = False  # are what is judged
 
 
@@ -56,8 +65,7 @@ def judge_times(finding: Finding, base: Measurement, new: Measurement, rule: Rul
     chosen = typical
     if with_floor and typical.verdict != "slower":
         floor.evidence.append("times are of each process's fastest rounds")
-        floor_rule = replace(shared, drift=rule.floor_drift, floors=True)
-        _judge_medians(floor, summed_up(base, floor_of), summed_up(new, floor_of), floor_rule)
+        _judge_medians(floor, summed_up(base, floor_of), summed_up(new, floor_of), replace(shared, floors=True))
         is_level = (typical.ratio or 1) <= 1 + 2 * (typical.margin or 0) and not typical.suspect
         chosen = floor if floor.verdict == "slower" or (typical.verdict == "inconclusive" and is_level) else typical
     if chosen.verdict != "slower":
@@ -73,6 +81,13 @@ def judge_times(finding: Finding, base: Measurement, new: Measurement, rule: Rul
 def _judge_medians(finding: Finding, base: Measurement, new: Measurement, rule: Rule) -> None:
     estimate = overall = _estimate(base, new, rule)
     drift = {key: rule.drift[key] for key in base.controls if key in new.controls and key in rule.drift}
+    if rule.floors:
+        # The clock moves the fastest rounds far more than all else does, and it was measured beside each of them.
+        in_steps = _estimate(summed_up(base, steps_of), summed_up(new, steps_of), rule)
+        estimate = overall = replace(estimate, error=in_steps.error)
+        clock = estimate.ratio / in_steps.ratio
+        drift = {key: clock * rule.steps_drift[key] if key in rule.steps_drift else r for key, r in drift.items()}
+        drift[CLOCK] = clock
     drift |= {LOAD: BY_LOAD} if rule.loaded and "cpu" in base.controls else {}
     if not rule.paired and (placed := by_placement(base.usable, new.usable)):
         estimate, drift["cache line"] = placed
@@ -106,7 +121,8 @@ def _by_estimate(finding: Finding, estimate: Estimate, drift: dict[str, float], 
     as_measured = _by_interval(low, high, finding.margin, fine)
 
     # What moved a control may have moved the case too, wholly or not at all. The interval covers both.
-    excuses = {key: ratio ** (1 if rule.floors else SENSITIVITY.get(key, 1)) for key, ratio in drift.items()}
+    beyond = {} if rule.floors else {key: power - 1 for key, power in SENSITIVITY.items()}
+    excuses = {key: r * rule.steps_drift.get(key, r) ** beyond.get(key, 0) for key, r in drift.items()}
     # A CAS loop can be slower between near cores than between far ones, and other work can help or hinder.
     either_way = [
         max(r, 1 / r) for key, r in drift.items() if key == LOAD or (key == "cache line" and max(r, 1 / r) > GAP)

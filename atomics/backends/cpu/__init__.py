@@ -1,5 +1,7 @@
 """CPU threads, running kernels that Numba compiled."""
 
+from collections.abc import Callable
+
 from atomics.backends.workload import WORKLOADS, Backend, Workload
 from atomics.machine import cpu
 from atomics.model import Case, Params
@@ -21,11 +23,12 @@ class CpuBackend(Backend):
         return super().unsupported(case)
 
     def control(self, key: str) -> Workload | None:
-        from atomics.backends.cpu.controls import CacheLine, Core, Throughput
+        from atomics.backends.cpu.controls import CacheLine, Core, Memory, Throughput
 
         if key == "cache line" and len(cpu.allowed_cores()) > 1:
             return CacheLine()
-        return Core() if key == "cpu" else Throughput() if key == "throughput" else None
+        controls: dict[str, Callable[[], Workload]] = {"cpu": Core, "throughput": Throughput, "memory": Memory}
+        return controls[key]() if key in controls else None
 
     def environment(self) -> dict[str, str]:
         import llvmlite.binding as llvm

@@ -1,6 +1,9 @@
 """The controls for cases that run on the host."""
 
+from functools import cache
+
 import numpy as np
+from numpy.typing import NDArray
 
 from atomics.backends.cpu.compiler import load_kernel
 from atomics.backends.cpu.team import PROBE_ROWS, TeamWorkload, aligned_zeros
@@ -14,6 +17,7 @@ class Core(TeamWorkload):
     """Multiplications that wait for each other: how fast a core runs."""
 
     least_work = most_work = 1 << 18
+    has_floor = True
 
     def __init__(self) -> None:
         self._state = aligned_zeros(1, np.int64)
@@ -31,6 +35,7 @@ class Throughput(TeamWorkload):
     """Independent increments: how much of a core its other hardware thread leaves. A chain needs too little to tell."""
 
     least_work = most_work = 1 << 19
+    has_floor = True
 
     def __init__(self) -> None:
         self._words = aligned_zeros(WORDS, np.int64)
@@ -42,6 +47,22 @@ class Throughput(TeamWorkload):
     def verify(self, work: int) -> None:
         if self._words.sum() != work:
             raise WrongResult("the control's count is wrong")
+
+
+class Memory(TeamWorkload):
+    """Reads as much as a case's inputs hold: how much of the shared cache and the memory other work leaves."""
+
+    least_work = most_work = (12 << 20) // 8
+
+    def __init__(self) -> None:
+        super().__init__(1, load_kernel("controls.reading").address, [_ones(self.most_work).ctypes.data, 0])
+
+    def reset(self, work: int) -> None:
+        self.job[1] = 0
+
+    def verify(self, work: int) -> None:
+        if self.job[1] != work:
+            raise WrongResult("the control's sum is wrong")
 
 
 class CacheLine(TeamWorkload):
@@ -59,3 +80,8 @@ class CacheLine(TeamWorkload):
     def verify(self, work: int) -> None:
         if self._words.sum() != work * self.threads:
             raise WrongResult("the control's count is wrong")
+
+
+@cache
+def _ones(count: int) -> NDArray[np.int64]:
+    return np.ones(count, np.int64)

@@ -38,7 +38,7 @@ class Helper:
 
     def start(self, calls: NDArray[np.int64]) -> None:
         """Each row holds one call's arguments."""
-        self._task[:] = calls.ctypes.data, len(calls)
+        self._task[:] = [calls.ctypes.data, len(calls)]
         _LIBC.sem_post(self._go)
 
     def wait(self) -> None:

@@ -15,15 +15,13 @@ from atomics.scattering.host import lanes_for
 # desul's host lock table
 LOCK_COUNT = 1 << 16
 LOCK_SCRAMBLE = 0x5A39
-MOST_SLOTS_WITH_FLOOR = 1 << 12  # a brief round would reach only a part of more, and find that in the cache
+FEW_SLOTS = 1 << 12  # more are slow to prepare, and a brief round would reach only the part that is in the cache
 MOST_PADDED_SLOTS = 1 << 20
 MOST_PRIVATE_BYTES = 8 << 30
 LEAST_UPDATES_PER_COPY = 8  # of each slot, so that clearing and merging are not all that is timed
 
 
 class CpuAtomic(TeamWorkload):
-    in_laps = True
-
     @classmethod
     def unsupported(cls, backend: CpuBackend, params: Params) -> str | None:
         scatter = Scatter.of(params)
@@ -45,7 +43,12 @@ class CpuAtomic(TeamWorkload):
         size = np.dtype(scatter.dtype).itemsize
         self._stride = LINE // size if scatter.layout == "padded" else 1
         self.most_work = MOST_HOST_OPERATIONS // scatter.threads
-        self.has_floor = scatter.threads == 1 and scatter.slots <= MOST_SLOTS_WITH_FLOOR
+        self.in_laps = scatter.slots <= FEW_SLOTS
+        self.has_floor = self.in_laps and scatter.threads == 1
+        if self.in_laps and scatter.strategy != "privatized":
+            self.warms_quickly = scatter.threads > 1
+        else:
+            self.controls = (*self.controls, "memory")
         self._placement = HostPlacement()
         self._arena = aligned_zeros(scatter.slots * self._stride + self._placement.spare_bytes // size, scatter.dtype)
         self._tallies = aligned_zeros(scatter.threads, np.uint64)

@@ -1,6 +1,7 @@
 """The atomic benches on a GPU."""
 
 import random
+import weakref
 from typing import Any
 
 import cupy
@@ -14,7 +15,7 @@ from atomics.backends.placement import DevicePlacement, power_of_two_from
 from atomics.backends.workload import DeviceWorkload
 from atomics.errors import Unsupported
 from atomics.families.atomic.cuda_kernel import BLOCK, LOCK_COUNT, Multiprocessors, ScatterKernel, compile_scatter
-from atomics.families.atomic.scatter import Scatter, too_many_retrying
+from atomics.families.atomic.scatter import Array, Scatter, too_many_retrying
 from atomics.families.atomic.strategies import REMEDIES, RETRYING
 from atomics.model import Code, Params
 
@@ -22,6 +23,7 @@ MOST_SHARED_BYTES = 48 << 10
 # A warp waits for an index and a value together. How the two arrays lie to each other moves that wait by up to 5%,
 # so the values shift between timings.
 SHIFTS, SHIFT_ITEMS = 1 << 13, 128
+_UPLOADED: dict[int, Any] = {}
 
 
 def kernel_for(device: Device, params: Params) -> ScatterKernel:
@@ -89,7 +91,7 @@ class CudaAtomic(DeviceWorkload):
         self._placement = DevicePlacement()
         self._locks = cupy.zeros(LOCK_COUNT, np.int32)
         self._tallies = cupy.empty(self.threads, np.uint64)
-        self._streams = cupy.asarray(scatter.index_stream()), cupy.asarray(scatter.value_stream())
+        self._streams = _uploaded(scatter.index_stream()), _uploaded(scatter.value_stream())
         self.indices = cupy.empty(0)
         self._known_good: tuple[int, Any] | None = None
 
@@ -133,6 +135,14 @@ class CudaAtomic(DeviceWorkload):
         by_one = self.scatter.op in ("increment", "decrement")
         limit = (self.indices.itemsize + (0 if by_one else self.values.itemsize)) / self.device.copy_bandwidth
         return {"threads_in_flight": self.threads, "limit_seconds": float(f"{limit:.4g}")}
+
+
+def _uploaded(stream: Array) -> Any:
+    """Many cases share a stream, so its copy on the GPU lasts as long as it does."""
+    if id(stream) not in _UPLOADED:
+        _UPLOADED[id(stream)] = cupy.asarray(stream)
+        weakref.finalize(stream, _UPLOADED.pop, id(stream))
+    return _UPLOADED[id(stream)]
 
 
 def _fill(target: Any, stream: Any) -> None:

@@ -136,7 +136,7 @@ class Scatter:
 
     def value_stream(self) -> Array:
         if self.narrow:
-            return narrow.as_bits(_signs(self.period), TIMED_DTYPES[self.dtype])
+            return _narrow_values(self.dtype, self.period)
         return _values(self.op, self.dtype, self.period, self._mixes_signs)
 
     def expected(self, operations: int) -> Array:
@@ -255,6 +255,11 @@ def _lap_sums(job: Scatter) -> Array:
 @_kept
 def _signs(period: int) -> Array:
     return np.random.default_rng(SEED + 1).integers(0, 2, period, dtype=np.int8) * 2 - 1
+
+
+@_kept
+def _narrow_values(dtype: str, period: int) -> Array:
+    return narrow.as_bits(_signs(period), TIMED_DTYPES[dtype])
 
 
 @_kept

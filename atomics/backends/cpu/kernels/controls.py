@@ -21,6 +21,32 @@ def chain() -> Any:
     return body
 
 
+def squaring() -> Any:
+    """A chain that stays in one register, so that each step takes a fixed number of cycles."""
+
+    @thread_body
+    def body(thread: int, work: int, job: Any) -> None:
+        state = job[0]
+        for _ in range(work):
+            state = state * state + 1
+        job[0] = state
+
+    return body
+
+
+def reading() -> Any:
+    """The sum of an array, read from one end to the other."""
+
+    @thread_body
+    def body(thread: int, work: int, job: Any) -> None:
+        words, total = job[0], 0
+        for step in range(work):
+            total += load_acquire(element(words, step, types.int64))
+        job[1] = total
+
+    return body
+
+
 def counting() -> Any:
     """Increments of different words, of which a core does several at once."""
 
