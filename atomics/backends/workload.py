@@ -55,6 +55,11 @@ class Workload(ABC):
         """While planning, on any thread: what takes longer to build than to measure."""
         return None
 
+    @classmethod
+    def rehearse(cls, backend: Any, params: Params) -> object:
+        """While other processes do the same: what each would otherwise make once, between its timings."""
+        return None
+
     def reset(self, work: int) -> None:  # noqa: B027
         """Untimed, before every timing."""
 
@@ -123,6 +128,9 @@ class Backend(ABC):
         if case.family not in self.workloads:
             return f"{case.family} does not apply to the {case.params['backend']} backend"
         return self.unavailable() or self._workload_class(case).unsupported(self, case.params)
+
+    def rehearse(self, case: Case) -> None:
+        self._workload_class(case).rehearse(self, case.params)
 
     def prepare(self, case: Case) -> Workload:
         workload: Workload = self._workload_class(case)(self, case.params)

@@ -1,9 +1,11 @@
 """One pytest session's cases, backends and measurements."""
 
+import random
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from datetime import UTC, datetime
+from time import monotonic
 from typing import Any
 
 import pytest
@@ -20,6 +22,7 @@ from atomics.model import Case, Measurement, Params, Run, Sample, Value
 from atomics.model.axes import Axis, Choice, Sweep, check_overrides, parse_overrides
 from atomics.model.protocol import PROFILES, Request
 
+REHEARSAL_SECONDS = 3
 TOOL_INSIDE = "Kokkos itself calls the tool, so its callbacks and fences can be within this time"
 
 
@@ -88,6 +91,14 @@ class Suite:
         except Unsupported as reason:
             pytest.skip(str(reason))
         return found
+
+    def rehearse(self, cases: list[Case]) -> None:
+        """In an order of its own, so that workers with an empty cache share the compiling."""
+        deadline = monotonic() + REHEARSAL_SECONDS
+        for case in random.sample(cases, len(cases)):
+            if monotonic() < deadline:
+                with suppress(Exception):  # measuring meets the cause again, and reports it
+                    self.backend(str(case.params["backend"])).rehearse(case)
 
     def visit(self, case: Case) -> None:
         """Measure one of the suite's own cases without pytest, whose steps take longer than a visit does."""

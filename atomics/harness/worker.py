@@ -74,8 +74,11 @@ class Server:
             self._send(Plan(refusal=self._refusal))
             return True
         others = [_no_bench(item) for item in session.items if item not in benches]
-        self._send(Plan([*map(_planned, benches), *others], *suite.facts()))
         own = {case_id for case_id, item in items.items() if _only_measures(item)}
+        planned = [*map(_planned, benches)]
+        if self._selection.rehearse:
+            suite.rehearse([each.case for each in planned if each.status == "ok" and each.case.id in own])
+        self._send(Plan([*planned, *others], *suite.facts()))
         while request := msgspec.json.decode(self._inbox.get(), type=Request | None):
             suite.request, suite.visits, used = request, 1, suite.backends_used
             if request.work and request.case_id in own:  # it has been through pytest once, in the first process

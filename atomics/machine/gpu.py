@@ -46,15 +46,14 @@ def identity(number: int) -> str | None:
     return _ask(lambda nvml: str(nvml.nvmlDeviceGetUUID(_handle(nvml, number))))
 
 
-def is_shared(number: int) -> bool:
-    """Whether several processes may hold it at once."""
-    return bool(
-        _ask(lambda nvml: nvml.nvmlDeviceGetComputeMode(_handle(nvml, number)) == nvml.NVML_COMPUTEMODE_DEFAULT)
-    )
+def room_for_others(number: int) -> float:
+    """The bytes that further processes could take on it: none if it serves one at a time, no limit without a GPU."""
 
+    def room(nvml: Any) -> int:
+        is_shared = nvml.nvmlDeviceGetComputeMode(handle := _handle(nvml, number)) == nvml.NVML_COMPUTEMODE_DEFAULT
+        return int(nvml.nvmlDeviceGetMemoryInfo(handle).free) if is_shared else 0
 
-def free_bytes(number: int) -> int:
-    return _ask(lambda nvml: int(nvml.nvmlDeviceGetMemoryInfo(_handle(nvml, number)).free)) or 0
+    return _ask(room) or (0 if driver_version() else float("inf"))
 
 
 def visible_count() -> int:

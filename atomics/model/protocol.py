@@ -41,6 +41,7 @@ class Selection:
     kokkos: str | None = None  # a prefix
     import_seconds: float | None = None  # for each bench file; then SIGALRM ends the worker
     knows_library: bool = False  # as a mechanism; release 0.1.0 would refuse the word
+    rehearse: bool = False  # prepare the cases once before answering, which loads their kernels and makes their inputs
 
     def as_command(self) -> str:
         """The command that selects the same again, without this machine's paths."""

@@ -48,6 +48,7 @@ class Worker:
         self._tool = tool_setting({**os.environ, **setup.variables})
         self._measured = False
         self._plan: Plan | None = None
+        self._is_planning = False
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         (their_input, our_output), (our_input, their_output) = os.pipe(), os.pipe()
         self._output, self._input = os.fdopen(our_output, "wb", buffering=0), os.fdopen(our_input, "rb")
@@ -73,17 +74,20 @@ class Worker:
             self.kill()
             raise WorkerLost(f"it speaks protocol {version}; run this command with the newer atomics-bench")
 
+    def plan_ahead(self) -> None:
+        """Have it plan and rehearse while others do. `plan` waits for that."""
+        self._send(replace(self._selection, rehearse=True))
+        self._is_planning = True
+
     def plan(self) -> Plan:
         if self._plan:
             return self._plan
-        if self.ended:
-            raise WorkerLost("the worker was lost while it planned")
         if self._tool:
             try:
                 self._accepted(LoadTool())
             except WorkerLost as lost:
                 raise UserError(f"{'='.join(self._tool)}: while this tool was starting, {lost}") from lost
-        self._plan = self._accepted(self._selection)
+        self._plan = self._accepted(None if self._is_planning else self._selection)
         return self._plan
 
     @property
@@ -114,17 +118,22 @@ class Worker:
         for stream in (self._output, self._input, self._log):
             stream.close()
 
-    def _accepted(self, question: LoadTool | Selection) -> Plan:
+    def _accepted(self, question: LoadTool | Selection | None) -> Plan:
         plan = self._ask(question, Plan, PLAN_SECONDS)
         if plan.refusal:
             self.kill()
             raise UserError(plan.refusal)
         return plan
 
-    def _ask(self, question: LoadTool | Selection | Request, answer: type[Message], seconds: float) -> Message:
+    def _ask(self, question: LoadTool | Selection | Request | None, answer: type[Message], seconds: float) -> Message:
+        """None stands for a question that has been sent."""
+        if question:
+            self._send(question)
+        return msgspec.json.decode(self._receive(seconds), type=answer)
+
+    def _send(self, question: LoadTool | Selection | Request) -> None:
         with suppress(BrokenPipeError):
             self._output.write(msgspec.json.encode(question) + b"\n")
-        return msgspec.json.decode(self._receive(seconds), type=answer)
 
     def _receive(self, seconds: float) -> bytes:
         try:

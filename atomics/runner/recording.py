@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -28,8 +28,8 @@ DISTURBED = "the threads never ran together, so the time misleads; measure on a 
 class Recording:
     """Plans on entry. A worker that is lost is replaced, and costs only the case that it was measuring.
 
-    Later workers start `at_once` at a time, between timings, and sleep until their turn. Where they can, they also plan
-    side by side before they sleep.
+    Later workers start `at_once` at a time, between timings, and sleep until their turn. Where they can, they start
+    with the first one, and all plan side by side.
     """
 
     def __init__(self, setup: Setup, *, controlled: bool = True, at_once: int = 1) -> None:
@@ -45,7 +45,7 @@ class Recording:
         self._turns: dict[tuple[str, int], list[Sample]] = defaultdict(list)
         self.visits: dict[str, int] = {}  # that each case wants in a process
         self._worker: Worker | None = None
-        self._at_once = max(1, min(at_once, MOST_AT_ONCE, len(cpu.allowed_cores())))
+        self._at_once = max(1, min(at_once, _most_at_once()))
         self._waiting: list[Worker] = []
         self._load = noise.Load()  # before any worker adds to it
         self.load = self._load.at_start
@@ -53,14 +53,16 @@ class Recording:
 
     def __enter__(self) -> Self:
         try:
-            self._worker = Worker(self.setup)
-            self._worker.wait_until_idle()
-            self.plan = self._worker.plan()
-        except WorkerLost as lost:
-            raise UserError(f"cannot collect the benches with {self.setup.python}: {lost}") from lost
+            self._start_workers(min(self._at_once + 1, _most_at_once()) if self._plans_ahead else 1)
+            self.plan = self._running_worker().plan()
+        except BaseException as error:
+            self._end_workers()
+            if isinstance(error, WorkerLost):
+                raise UserError(f"cannot collect the benches with {self.setup.python}: {error}") from error
+            raise
         self.measurements = {planned.case.id: planned for planned in self.plan.cases}
         if not self.measurements:
-            self.end_process()
+            self._end_workers()
             selection = self.setup.selection
             asked = [*selection.files, *(f"--axis {axis}" for axis in selection.axes)]
             asked += [f"-k {selection.keyword!r}"] if selection.keyword else []
@@ -68,9 +70,7 @@ class Recording:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        self.end_process()
-        for worker in self._waiting:
-            worker.kill()
+        self._end_workers()
         if self._controlled:  # in `ab`, the other side's workers may still be running
             self.load = self._load.so_far() or self.load
 
@@ -121,20 +121,7 @@ class Recording:
     def end_process(self) -> None:
         worker, self._worker = self._worker, None
         if worker and not worker.ended:
-            worker.close()
-
-    def change_process(self) -> None:
-        """End this one while the next starts, as each takes a GPU's driver half a second."""
-        leaving, self._worker = self._worker, None
-        try:
-            if leaving and self._plans_ahead:
-                leaving.kill()  # it has nothing left to do, and an orderly exit takes longer
-            elif leaving and not leaving.ended and self._may_overlap:
-                leaving.dismiss()
-                self.start_process()
-        finally:
-            if leaving and not leaving.ended:
-                leaving.close()
+            (worker.kill if self._plans_ahead else worker.close)()  # an orderly exit takes longer
 
     def as_run(self, settings: Params, *, partial: bool = False) -> Run:
         def finished(found: Measurement) -> Measurement:
@@ -155,34 +142,40 @@ class Recording:
         )
 
     @cached_property
-    def _may_overlap(self) -> bool:
-        """A tool's report, or a user's bench, may need the last process to be gone."""
-        is_plain = not (self.setup.selection.files or tool_setting({**os.environ, **self.setup.variables}))
-        return is_plain and ("gpu" not in self.plan.hardware or gpu.is_shared(self.setup.selection.device or 0))
-
-    @cached_property
     def _plans_ahead(self) -> bool:
-        """Not with Kokkos, whose idle threads may spin, or in `ab`, whose other side needs room too."""
+        """Not where a tool, a user's bench or Kokkos' spinning threads could feel a second process, and not in `ab`."""
         selection = self.setup.selection
-        is_alone = self._may_overlap and self._controlled and self._at_once > 1 and selection.kokkos is None
-        needed = self._at_once * GPU_BYTES_EACH * ("gpu" in self.plan.hardware)
-        return is_alone and gpu.free_bytes(selection.device or 0) >= needed
+        is_plain = not (selection.files or selection.kokkos or tool_setting({**os.environ, **self.setup.variables}))
+        is_wanted = is_plain and self._controlled and self._at_once > 1
+        return is_wanted and gpu.room_for_others(selection.device or 0) >= self._at_once * GPU_BYTES_EACH
 
     def _running_worker(self) -> Worker:
         if self._worker is None:
+            self._waiting = [each for each in self._waiting if not each.ended]
             if not self._waiting:
-                preload = ["cupy"] if "cupy" in self.plan.environment else ["numpy"]
-                batch = [Worker(self.setup, preload) for _ in range(self._at_once)]
-                for worker in batch:
-                    worker.wait_until_idle()
-                    self._waiting.append(worker)
-                if self._plans_ahead:
-                    with ThreadPoolExecutor(len(batch)) as pool:
-                        list(pool.map(Worker.plan, batch))
+                self._start_workers(self._at_once, ["cupy"] if "cupy" in self.plan.environment else ["numpy"])
             worker = self._waiting.pop()
             worker.plan()
             self._worker = worker
         return self._worker
+
+    def _start_workers(self, count: int, preload: Sequence[str] = ()) -> None:
+        for worker in [Worker(self.setup, preload) for _ in range(count)]:
+            worker.wait_until_idle()
+            self._waiting.append(worker)
+            if self._plans_ahead:
+                worker.plan_ahead()
+        for worker in self._waiting if self._plans_ahead else ():
+            worker.plan()
+
+    def _end_workers(self) -> None:
+        self.end_process()
+        for worker in self._waiting:
+            worker.kill()
+
+
+def _most_at_once() -> int:
+    return min(MOST_AT_ONCE, len(cpu.allowed_cores()))
 
 
 def _merged(known: Measurement, new: Measurement, turns: list[Sample]) -> Measurement:

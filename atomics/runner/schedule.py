@@ -49,7 +49,7 @@ def take_samples(recording: Recording, processes: int, progress: Progress, *, un
             costs[case_id] += (seconds := monotonic() - now) * bool(visited)  # the first one also starts the worker
             spent[case_id] += seconds * bool(visited[case_id])
             visited[case_id] += 1
-        (recording.change_process if process + 1 < processes else recording.end_process)()
+        recording.end_process()
         overhead = monotonic() - begun - sum(costs.values())
         settled |= {each for each in cases if until_settled and _is_settled(recording.measurements[each])}
 

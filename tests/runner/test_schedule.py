@@ -32,8 +32,6 @@ class Scripted:
     def end_process(self):
         pass
 
-    change_process = end_process
-
 
 def on(control, name, noise):
     measurement = timed(name, noise=noise)

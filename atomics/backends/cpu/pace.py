@@ -2,23 +2,21 @@
 
 import ctypes
 from collections.abc import Callable
-from functools import cache, partial
-from time import perf_counter_ns
+from functools import cache
 
-from atomics.backends.cpu.compiler import load_kernel
+from atomics.backends.cpu.compiler import libc_address, load_kernel
 
-STEPS = 1 << 14  # about 25 µs
+CHAINS, STEPS = 5, 1 << 12  # about 6 µs each, so that an interrupt spares one of them
 
 
 def step_seconds() -> float:
-    """Of a chain whose steps take a fixed number of cycles."""
-    chain = _chain()
-    start = perf_counter_ns()
-    chain()
-    return (perf_counter_ns() - start) * 1e-9 / STEPS
+    """Of a chain whose steps take a fixed number of cycles. Zero where the system's clock is too coarse to tell."""
+    job = (ctypes.c_int64 * 5)(0, libc_address("clock_gettime"))
+    _chains()(CHAINS, STEPS, job)
+    return int(job[0]) * 1e-9 / STEPS
 
 
 @cache
-def _chain() -> Callable[[], object]:
+def _chains() -> Callable[..., object]:
     body = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
-    return partial(body(load_kernel("controls.squaring").address), 0, STEPS, (ctypes.c_int64 * 1)())
+    return body(load_kernel("timing.fastest_chain").address)

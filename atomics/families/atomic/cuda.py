@@ -15,7 +15,7 @@ from atomics.backends.placement import DevicePlacement, power_of_two_from
 from atomics.backends.workload import DeviceWorkload
 from atomics.errors import Unsupported
 from atomics.families.atomic.cuda_kernel import BLOCK, LOCK_COUNT, Multiprocessors, ScatterKernel, compile_scatter
-from atomics.families.atomic.scatter import Array, Scatter, too_many_retrying
+from atomics.families.atomic.scatter import MOST_REHEARSED_SLOTS, Array, Scatter, too_many_retrying
 from atomics.families.atomic.strategies import REMEDIES, RETRYING
 from atomics.model import Code, Params
 
@@ -63,6 +63,10 @@ class CudaAtomic(DeviceWorkload):
     @classmethod
     def precompile(cls, backend: CudaBackend, params: Params) -> object:
         return kernel_for(backend.device, params)
+
+    @classmethod
+    def rehearse(cls, backend: CudaBackend, params: Params) -> object:
+        return cls(backend, params) if Scatter.of(params).slots <= MOST_REHEARSED_SLOTS else None
 
     def __init__(self, backend: CudaBackend, params: Params) -> None:
         self.device = device = backend.device

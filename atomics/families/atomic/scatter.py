@@ -23,6 +23,7 @@ FLOAT32_RUN = 1 << 19
 VALUE_BITS = 20  # of the operands that are not summed
 
 KEPT_BYTES, LEAST_KEPT = 400 << 20, 6
+MOST_REHEARSED_SLOTS = 1 << 20  # the streams for more would push the others out
 _ARRAYS: dict[object, Array] = {}
 
 OWN_DTYPES = tuple(name for name, dtype in TIMED_DTYPES.items() if dtype.own or dtype.narrow)

@@ -21,19 +21,6 @@ def chain() -> Any:
     return body
 
 
-def squaring() -> Any:
-    """A chain that stays in one register, so that each step takes a fixed number of cycles."""
-
-    @thread_body
-    def body(thread: int, work: int, job: Any) -> None:
-        state = job[0]
-        for _ in range(work):
-            state = state * state + 1
-        job[0] = state
-
-    return body
-
-
 def reading() -> Any:
     """The sum of an array, read from one end to the other."""
 

@@ -6,7 +6,16 @@ from typing import Any
 from numba import njit, types
 
 from atomics.backends.cpu.clocks import CPU_END, CPU_START, END, START
-from atomics.backends.cpu.kernels.intrinsics import c_function, call, element, load_acquire, read_modify_write
+from atomics.backends.cpu.kernels.intrinsics import (
+    address_of,
+    c_function,
+    call,
+    element,
+    load_acquire,
+    read_modify_write,
+    store_release,
+    thread_body,
+)
 
 _WALL, _THREAD = time.CLOCK_MONOTONIC, time.CLOCK_THREAD_CPUTIME_ID
 _fetch_add = read_modify_write("add", "seq_cst")
@@ -52,3 +61,21 @@ def serving() -> Any:
             call(sem_post, (done,))
 
     return serve
+
+
+def fastest_chain() -> Any:
+    """Times a few chains that stay in one register, and leaves the fastest one's nanoseconds in the job."""
+
+    @thread_body
+    def body(chains: int, steps: int, job: Any) -> None:
+        state, fastest, then, now = job[0], 1 << 62, 0, element(address_of(job), 2, types.int64)
+        for chain in range(chains + 1):
+            call(job[1], (_WALL, now))
+            nanoseconds = now[0] * 10**9 + now[1]
+            fastest, then = min(fastest, nanoseconds - then) if chain else fastest, nanoseconds
+            for _ in range(steps if chain < chains else 0):
+                state = state * state + nanoseconds
+            store_release(element(address_of(job), 4, types.int64), state)  # or it need not be ready before the clock
+        job[0] = fastest
+
+    return body
