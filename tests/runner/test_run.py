@@ -62,6 +62,9 @@ def test_a_run_is_spread_over_processes_and_saved(atomics, tmp_path):
     assert run.measurements[0].controls == ["cpu", "throughput"]
     assert all([sample.process for sample in run.controls[key]] == [0, 1] for key in ("cpu", "throughput"))
     assert {"numba", "python", "llvm"} <= run.environment.keys()
+    assert all(sample.steps > 0 for sample in run.measurements[0].samples + run.controls["cpu"])
+    assert run.measurements[-1].controls == ["cpu", "throughput", "memory"]
+    assert run.controls["memory"]
 
 
 def test_failures_cost_only_their_own_case(atomics, trouble):

@@ -20,7 +20,7 @@ def through_json(document):
 def test_round_trip_loses_nothing():
     run = default_run()
     odd = timed('odd "µ" [name]', mechanism="unknown", version=3)
-    odd.samples = [Sample(2, [1e-9, 2e-9], 0.25, True), Sample(5, [3e-9])]
+    odd.samples = [Sample(2, [1e-9, 2e-9], 0.25, True), Sample(5, [3e-9], distance=4e-8, steps=2.5)]
     odd.counters, odd.warnings, odd.controls = {"retries": 1.5}, ["noisy"], ["cpu"]
     failed = replace(timed("failed"), status="failed", reason="lost updates")
     run.measurements[3:3] = [odd, failed, untimed("audit", "ok", mechanism="cas"), untimed("bad", "invalid")]
