@@ -141,7 +141,7 @@ def _configure(prefix: Path, folder: Path, name: str, *options: str) -> tuple[di
     (api / "query").mkdir(parents=True)
     (api / "query/codemodel-v2").touch()
     command = ["cmake", f"-S{_FINDER}", f"-B{build}", f"-DATOMICS_KOKKOS={prefix}", "-DCMAKE_BUILD_TYPE=Release"]
-    remedy = "give the CMAKE_INSTALL_PREFIX of a Kokkos, and put a C++ compiler and make on the PATH"
+    remedy = "give the CMAKE_INSTALL_PREFIX of a Kokkos, and put make and the toolchain that built it on the PATH"
     if not shutil.which("cmake"):
         remedy = "install CMake (pip install cmake)"
     command += [f"-DKokkos_DIR={config.parent}" for config in prefix.glob("lib64/cmake/Kokkos/KokkosConfig.cmake")]

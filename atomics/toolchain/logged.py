@@ -44,8 +44,9 @@ def run_logged(
 
 def first_error(output: str) -> str:
     """The cause in a tool's output, as one short line."""
-    # CMake puts the place on the line that says "Error", and the cause below it.
-    found = re.search(r"CMake Error.*\n((?: .*\n)+)|(?i:((?:fatal |\berror\b|.*not found).*))", output)
+    # CMake puts the place on the line that says "Error", and the cause below it, with names set off by blank lines.
+    cmake = r"CMake Error.*\n((?: .*\n)+(?:(?<=:\n)\n(?: .*\n)+(?:\n +but [^.]*)?)?)"
+    found = re.search(rf"{cmake}|(?i:((?:fatal |\berror\b|.*not found).*))", output)
     cause = found[1] or found[2] if found else output.strip().rpartition("\n")[2]
     return " ".join(cause.split())[:160].rstrip(".:") or "it gave no reason"
 
