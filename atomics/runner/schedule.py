@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import log, sqrt
-from statistics import pstdev
+from statistics import fmean, pstdev
 from time import monotonic
 
 from atomics.analysis.statistics import independent
@@ -28,11 +28,12 @@ Progress = Callable[[int, float, str], None]
 def take_samples(recording: Recording, processes: int, progress: Progress, *, until_settled: bool = False) -> None:
     """Each process measures every case that is not settled, so a case's samples are spread over the whole run."""
     start, settled = monotonic(), set[str]()
-    laps, costs, overhead = PROFILES[recording.setup.selection.profile].laps, defaultdict[str, float](float), 0.0
+    laps, costs = PROFILES[recording.setup.selection.profile].laps, defaultdict[str, float](float)
+    overheads: list[float] = []  # they differ, as workers start in batches
     for process in range(processes + min(SPARE_PROCESSES, processes - 1)):
         cases = recording.runnable() if process < processes else recording.lacking(processes)
         cases = [case_id for case_id in cases if case_id not in settled]
-        expected = overhead + sum(costs[case_id] for case_id in cases)  # as in the last process
+        expected = fmean(overheads or [0]) + sum(costs[case_id] for case_id in cases)  # as in the last process
         begun, costs, spent, visited = monotonic(), defaultdict(float), defaultdict[str, float](float), Counter[str]()
         for case_id in _in_laps(cases, recording.visits, laps):
             found = recording.measurements[case_id]
@@ -50,7 +51,7 @@ def take_samples(recording: Recording, processes: int, progress: Progress, *, un
             spent[case_id] += seconds * bool(visited[case_id])
             visited[case_id] += 1
         recording.end_process()
-        overhead = monotonic() - begun - sum(costs.values())
+        overheads.append(monotonic() - begun - sum(costs.values()))
         settled |= {each for each in cases if until_settled and _is_settled(recording.measurements[each])}
 
 
