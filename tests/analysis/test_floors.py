@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import pytest
 from builders import run_of
@@ -55,6 +56,30 @@ def turbo(process):
 
 def test_a_wandering_clock_does_not_hide_a_small_slowdown():
     assert finding(noisy(1, clock=turbo), noisy(2, lambda _: 1.08, turbo)).verdict == "slower"
+
+
+def test_a_case_that_follows_the_clock_is_compared_at_the_baselines():
+    found = finding(noisy(1, clock=turbo), noisy(2, lambda _: 1.1, lambda process: turbo(process) / 1.06))
+    assert (found.verdict, found.ratio) == ("slower", pytest.approx(1.1, abs=0.005))
+    assert "the core's clock differed, so the new time is given at the baseline's" in found.evidence
+
+
+def test_a_case_that_ignores_a_wandering_clock_is_not_slower_when_that_is_faster():
+    def waiting(seed, speed):
+        run = noisy(seed)
+        samples = run.measurements[0].samples
+        samples[:] = [replace(each, steps=each.steps * speed / turbo(each.process)) for each in samples]
+        return run
+
+    found = finding(waiting(1, 1), waiting(2, 1.12))
+    assert (found.verdict, found.ratio) == ("inconclusive", pytest.approx(1, abs=0.005))
+
+
+def test_a_clock_beyond_what_either_run_met_is_not_taken_out():
+    """As on another processor, which takes more cycles for the same time."""
+    found = finding(noisy(1, clock=turbo), noisy(2, lambda _: 1.6, lambda process: turbo(process) / 2))
+    assert found.verdict != "slower"
+    assert found.ratio < 1
 
 
 def test_a_slower_clock_is_not_blamed_on_the_code():

@@ -31,6 +31,11 @@ def steps_of(sample: Sample) -> float:
     return sample.steps if sample.steps and 0 < sample.steps < inf else 0
 
 
+def clock_of(sample: Sample) -> float:
+    """The seconds of a step. Zero where it has none."""
+    return floor_of(sample) / steps if (steps := steps_of(sample)) else 0
+
+
 def upper_quartile(sample: Sample) -> float:
     return sorted(sample.rounds)[3 * len(sample.rounds) // 4]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from math import log, log1p
 
 from atomics.analysis.compare.floors import (
+    clock_of,
     floor_of,
     has_floor,
     has_rounds,
@@ -23,7 +24,7 @@ from atomics.model import Finding, Measurement, RunKind, Verdict
 SENSITIVITY = {"cpu": 2}
 # Where the cores were measured to lie further apart, unchanged cases took up to 3.5 times as long.
 MODEST_BY_PLACEMENT, MOST_BY_PLACEMENT = 4, 7
-CLOCK = "clock"
+CLOCK, NOTABLE_CLOCK = "clock", 0.01
 LOAD = "other work shared the cores"
 BY_LOAD = 1.5  # through a core's other hardware thread or its cache, where no control feels it
 SUGGESTED_PROCESSES = (8, 16, 32, 64)
@@ -82,10 +83,10 @@ def _judge_medians(finding: Finding, base: Measurement, new: Measurement, rule: 
     estimate = overall = _estimate(base, new, rule)
     drift = {key: rule.drift[key] for key in base.controls if key in new.controls and key in rule.drift}
     if rule.floors:
-        # The clock moves the fastest rounds far more than all else does, and it was measured beside each of them.
-        in_steps = _estimate(summed_up(base, steps_of), summed_up(new, steps_of), rule)
-        estimate = overall = replace(estimate, error=in_steps.error)
-        clock = estimate.ratio / in_steps.ratio
+        estimate, clock = _at_equal_clock(base, new, rule)
+        if abs(estimate.shift - overall.shift) > NOTABLE_CLOCK:
+            finding.evidence.append("the core's clock differed, so the new time is given at the baseline's")
+        overall = estimate
         drift = {key: clock * rule.steps_drift[key] if key in rule.steps_drift else r for key, r in drift.items()}
         drift[CLOCK] = clock
     drift |= {LOAD: BY_LOAD} if rule.loaded and "cpu" in base.controls else {}
@@ -110,6 +111,22 @@ def _judge_medians(finding: Finding, base: Measurement, new: Measurement, rule: 
         finding.could_hide = max(finding.could_hide or 0, largest)
         if largest > estimate.ratio:
             finding.evidence.append(f"the medians of all processes are {largest:.3g}x apart")
+
+
+def _at_equal_clock(base: Measurement, new: Measurement, rule: Rule) -> tuple[Estimate, float]:
+    """The estimate for floors, and the factor of the clock's move that is still in it.
+
+    Turbo moves the fastest rounds far more than all else does. A case follows the clock as far as its processes agree
+    better in steps than their clocks do. That is known only over the range of clocks that one run met.
+    """
+    in_seconds, in_steps, clocks = (
+        _estimate(summed_up(base, figure), summed_up(new, figure), rule) for figure in (floor_of, steps_of, clock_of)
+    )
+    follows = 1 - in_steps.error / clocks.error if clocks.error > in_steps.error else 0
+    met = max(log(max(own) / min(own)) for own in ([*map(clock_of, side.usable)] for side in (base, new)))
+    moved = in_seconds.shift - in_steps.shift
+    known = follows * max(-met, min(moved, met))
+    return replace(in_seconds, shift=in_seconds.shift - known, error=in_steps.error), ratio_of(moved - known)
 
 
 def _by_estimate(finding: Finding, estimate: Estimate, drift: dict[str, float], rule: Rule, other_work: bool) -> None:
