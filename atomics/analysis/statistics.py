@@ -47,6 +47,13 @@ def independent(base: Sequence[float], new: Sequence[float], *, floors: bool = F
     return Estimate(new_mean - base_mean, error, freedom, min(len(base), len(new)), base_mean)
 
 
+def against_steady(base: Sequence[float], new: Sequence[float]) -> Estimate:
+    """With the error that it would have if nothing had changed, and the new processes spread as the base's do."""
+    (base_mean, squares, base_kept), (new_mean, _, new_kept) = (_trimmed([*map(log, side)]) for side in (base, new))
+    error = sqrt(squares / max(base_kept - 1, 1) * (1 / base_kept + 1 / new_kept))
+    return Estimate(new_mean - base_mean, error, base_kept - 1, min(len(base), len(new)), base_mean)
+
+
 def paired(base: Sequence[float], new: Sequence[float]) -> Estimate:
     """For processes that took turns: whatever moved both of a pair cancels."""
     pairs = sorted((log(second) - log(first), log(first)) for first, second in zip(base, new, strict=True))

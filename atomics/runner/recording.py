@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from statistics import fmean
 from types import TracebackType
@@ -16,7 +17,7 @@ from atomics.analysis.compare.placement import GAP
 from atomics.errors import UserError
 from atomics.kokkos.tool_variables import tool_setting
 from atomics.machine import cpu, gpu, noise, software
-from atomics.model import INTERRUPTED, Measurement, Params, Run, Sample, usual_steps
+from atomics.model import INTERRUPTED, Measurement, Params, Run, Sample, Value, usual_steps
 from atomics.model.protocol import Request
 from atomics.runner.process import Setup, Worker, WorkerLost
 
@@ -129,12 +130,15 @@ class Recording:
                 return Measurement(found.case, "skipped", INTERRUPTED)
             return replace(found, warnings=[*found.warnings, DISTURBED]) if found.disturbed else found
 
-        busy = {"load": self.load} if self.load else {}
+        selection = self.setup.selection
+        circumstances: dict[str, Value] = {"load": self.load} if self.load else {}
+        if "gpu" in self.plan.hardware and (card := gpu.identity(selection.device or 0)):
+            circumstances["card"] = sha256(card.encode()).hexdigest()[:8]  # not its UUID, as runs get published
         return Run(
             [finished(found) for found in self.measurements.values()],
             self.plan.hardware,
             self.plan.environment,
-            {"profile": self.setup.selection.profile, "command": self.setup.selection.as_command(), **busy, **settings},
+            {"profile": selection.profile, "command": selection.as_command(), **circumstances, **settings},
             {key: list(samples.values()) for key, samples in self._controls.items()},
             commit=software.commit(),
             created=self._created,

@@ -44,6 +44,30 @@ def test_a_slowdown_of_some_rounds_is_found_though_the_floor_and_the_median_stan
     assert any("some rounds got slower" in text for text in found.evidence)
 
 
+def on_gpu(*processes, card=None):
+    samples = [Sample(number, [each * 1e-9 for each in rounds]) for number, rounds in enumerate(processes)]
+    case = Measurement(Case("case", "example"), samples=samples, verified=True, controls=["gpu"])
+    return run_of(case, settings={"card": card} if card else {})
+
+
+STEADY = [1, 1.001], [1.002, 1.001], [0.999, 1]
+
+
+def test_slow_rounds_on_a_gpu_are_held_against_the_baselines_noise():
+    found = finding(on_gpu(*STEADY), on_gpu([3, 3], [1, 1], [1, 3, 3], [3, 1, 1], [1, 1], [3, 3], [1, 3], [3, 1, 3]))
+    assert (found.verdict, round(found.ratio), found.low) == ("slower", 2, None)
+
+
+def test_one_slow_process_on_a_gpu_is_no_regression():
+    assert finding(on_gpu(*STEADY), on_gpu(*STEADY, *STEADY, [1, 1], [30, 30])).verdict != "slower"
+
+
+@pytest.mark.parametrize(("card", "named"), [("b", True), ("a", False), (None, False)])
+def test_another_gpu_of_the_same_model_is_named(card, named):
+    notes = compare(on_gpu(*STEADY, card="a"), on_gpu(*STEADY, card=card)).notes
+    assert any("two different GPUs of one model" in note for note in notes) == named
+
+
 def test_a_baseline_without_steps_has_no_floor():
     found = finding(noisy(1, with_steps=False), noisy(1, lambda _: 1.08))
     assert found.verdict == "inconclusive"

@@ -162,6 +162,9 @@ def _on_runs(base: Run, new: Run, timed: list[tuple[Measurement, Measurement]]) 
         yield "warning: the traces did not record the same things, so only the programs' times are compared"
     if busy := [side for side, run in (("the baseline", base), ("the new run", new)) if run.settings.get("load")]:
         yield f"other work kept the cores busy during {' and '.join(busy)}"
+    cards = {run.settings.get("card") for run in (base, new)}
+    if len(cards) > 1 and all(cards) and base.hardware.get("gpu") == new.hardware.get("gpu"):
+        yield "the runs used two different GPUs of one model; those can differ by a few percent, their hosts by more"
     if new.kind == "scan" and (linked := ", ".join(each.id for each in new.linked)):
         yield f"linked, but not scanned and so not compared: {linked}; `atomics scan --follow` takes them in"
 

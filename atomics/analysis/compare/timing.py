@@ -17,7 +17,7 @@ from atomics.analysis.compare.floors import (
 from atomics.analysis.compare.placement import GAP, by_placement
 from atomics.analysis.evidence import Difference
 from atomics.analysis.margins import DEFAULT_MARGIN, ONE_PROCESS_MARGIN, Margins
-from atomics.analysis.statistics import Estimate, independent, paired, ratio_of
+from atomics.analysis.statistics import Estimate, against_steady, independent, paired, ratio_of
 from atomics.model import Finding, Measurement, RunKind, Verdict
 
 # On shared cores, uncontended atomics moved 1.6 to 1.8 times as far as the cpu control did, if it was not the clock.
@@ -48,6 +48,7 @@ class Rule:
     loaded: bool = False  # either run was made beside other work
     steps_drift: Mapping[str, float] = field(default_factory=dict)  # as `drift`, without what the clock did
     floors: bool = False  # are what is judged
+    baseline_noise: bool = False  # is all that counts as noise
 
 
 def judge_times(finding: Finding, base: Measurement, new: Measurement, rule: Rule) -> None:
@@ -73,7 +74,10 @@ def judge_times(finding: Finding, base: Measurement, new: Measurement, rule: Rul
         slow.evidence.append(
             f"some rounds got slower; times are {'upper quartiles' if with_floor else 'means'} of rounds"
         )
-        figure, slow_rule = upper_quartile if with_floor else mean_of, replace(rule, alpha=rule.alpha * SLOW_SHARE)
+        # A GPU's few rounds repeat so closely that the spread which such a slowdown brings is no reason for doubt.
+        on_gpu = base.controls == new.controls == ["gpu"] and not rule.paired
+        slow_rule = replace(rule, alpha=rule.alpha * SLOW_SHARE, baseline_noise=on_gpu)
+        figure = upper_quartile if with_floor else mean_of
         _judge_medians(slow, summed_up(base, figure), summed_up(new, figure), slow_rule)
         chosen = slow if slow.verdict == "slower" and (slow.ratio or 0) >= LEAST_IN_SOME_ROUNDS else chosen
     vars(finding).update(vars(chosen) | {"evidence": finding.evidence + chosen.evidence})
@@ -147,7 +151,7 @@ def _by_estimate(finding: Finding, estimate: Estimate, drift: dict[str, float], 
     low /= max([1, *excuses.values(), *either_way])
     high /= min([1, *excuses.values(), *(1 / each for each in either_way)])
     finding.verdict = _by_interval(low, high, finding.margin, fine)
-    if estimate.freedom:
+    if estimate.freedom and not rule.baseline_noise:  # which tests for a change, but does not bound its size
         finding.low, finding.high = low, high
     if estimate.processes == 1:
         finding.evidence.append("one process cannot tell noise from change")
@@ -175,7 +179,8 @@ def _estimate(base: Measurement, new: Measurement, rule: Rule) -> Estimate:
         pairs = [(partners[sample.process], sample.seconds) for sample in new.usable if sample.process in partners]
         if pairs:
             return paired(*zip(*pairs, strict=True))
-    return independent(*([sample.seconds for sample in side.usable] for side in (base, new)), floors=rule.floors)
+    before, after = ([sample.seconds for sample in side.usable] for side in (base, new))
+    return against_steady(before, after) if rule.baseline_noise else independent(before, after, floors=rule.floors)
 
 
 def _by_interval(low: float, high: float, margin: float, margin_for_same: float) -> Verdict:

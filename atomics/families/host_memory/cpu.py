@@ -39,6 +39,8 @@ class HostMemory(TeamWorkload):
         self._faults = 0
         body = build_library("memory.cpp").address(f"memory_{params['op']}")
         super().__init__(threads, body, [size, mmap.PAGESIZE, self.tallies.ctypes.data, 0])
+        if params["op"] != "malloc":  # the kernel clears every page
+            self.controls = (*self.controls, "memory")
         if self.first_touch:
             self.most_work = max(1, MOST_FRESH_BYTES // (self.pages * mmap.PAGESIZE))
         self.least_work = min(self.least_work, self.most_work)

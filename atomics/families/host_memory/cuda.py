@@ -43,6 +43,8 @@ class PinnedMemory(Workload):
             before, gap, after = (self.allocate() for _ in range(3))
             self.free(gap)
             self._neighbours = [before, after]
+        else:  # the kernel clears every page
+            self.controls = (*self.controls, "memory")
 
     def allocate(self) -> int:
         return int(runtime.hostAlloc(self.size, runtime.hostAllocDefault))
