@@ -55,7 +55,7 @@ STEADY = [1, 1.001], [1.002, 1.001], [0.999, 1]
 
 def test_slow_rounds_on_a_gpu_are_held_against_the_baselines_noise():
     found = finding(on_gpu(*STEADY), on_gpu([3, 3], [1, 1], [1, 3, 3], [3, 1, 1], [1, 1], [3, 3], [1, 3], [3, 1, 3]))
-    assert (found.verdict, round(found.ratio), found.low) == ("slower", 2, None)
+    assert (found.verdict, found.ratio > 2, found.low) == ("slower", True, None)
 
 
 def test_one_slow_process_on_a_gpu_is_no_regression():

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from math import inf
-from statistics import fmean
 
 from atomics.model import Measurement, Sample
 
@@ -38,7 +37,3 @@ def clock_of(sample: Sample) -> float:
 
 def upper_quartile(sample: Sample) -> float:
     return sorted(sample.rounds)[3 * len(sample.rounds) // 4]
-
-
-def mean_of(sample: Sample) -> float:
-    return fmean(sample.rounds)

@@ -9,7 +9,6 @@ from atomics.analysis.compare.floors import (
     floor_of,
     has_floor,
     has_rounds,
-    mean_of,
     steps_of,
     summed_up,
     upper_quartile,
@@ -71,14 +70,11 @@ def judge_times(finding: Finding, base: Measurement, new: Measurement, rule: Rul
         is_level = (typical.ratio or 1) <= 1 + 2 * (typical.margin or 0) and not typical.suspect
         chosen = floor if floor.verdict == "slower" or (typical.verdict == "inconclusive" and is_level) else typical
     if chosen.verdict != "slower":
-        slow.evidence.append(
-            f"some rounds got slower; times are {'upper quartiles' if with_floor else 'means'} of rounds"
-        )
+        slow.evidence.append("some rounds got slower; times are upper quartiles of rounds")
         # A GPU's few rounds repeat so closely that the spread which such a slowdown brings is no reason for doubt.
         on_gpu = base.controls == new.controls == ["gpu"] and not rule.paired
         slow_rule = replace(rule, alpha=rule.alpha * SLOW_SHARE, baseline_noise=on_gpu)
-        figure = upper_quartile if with_floor else mean_of
-        _judge_medians(slow, summed_up(base, figure), summed_up(new, figure), slow_rule)
+        _judge_medians(slow, summed_up(base, upper_quartile), summed_up(new, upper_quartile), slow_rule)
         chosen = slow if slow.verdict == "slower" and (slow.ratio or 0) >= LEAST_IN_SOME_ROUNDS else chosen
     vars(finding).update(vars(chosen) | {"evidence": finding.evidence + chosen.evidence})
 
