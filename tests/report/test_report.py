@@ -2,6 +2,7 @@ import csv
 import io
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from builders import (
@@ -21,6 +22,7 @@ from atomics.families.atomic.remedies import remedies_table
 from atomics.model import Code
 from atomics.report.units import duration, factor, size
 from atomics.report.views.runs import print_code, print_plan, print_run
+from atomics.store.locate import read_file
 
 
 @pytest.fixture
@@ -51,6 +53,13 @@ def test_strategies_stand_side_by_side_with_their_ratio_to_native(shown):
     ]
     assert rows_starting(text, "complex128") == [f"complex128 2 1 n/a {duration(cases[3].seconds)} -"]
     assert f"no ratio: {NO_NATIVE}" in text
+
+
+def test_the_summary_of_a_real_gpu_run_shows_full_contention_and_no_nearly_empty_columns(shown):
+    text = shown(read_file(Path(__file__).parents[2] / "results/reference/h100.json"))
+    assert any(row.startswith("int32 4,096 1 ") for row in rows_starting(text, "int"))
+    assert "Managed and pinned allocation (cuda)" in text
+    assert rows_starting(text, "with") == ["with size sync async vs sync async max vs sync pool vs sync"]
 
 
 def test_new_strategies_and_axes_come_from_the_data(shown):

@@ -1,11 +1,12 @@
 """One allocation and its free on a GPU."""
 
 from atomics.families import register
-from atomics.families.alloc.tables import SUMMARY, SWEEP
+from atomics.families.alloc.tables import SHARED_WITH_HOST, SUMMARY, SWEEP
 from atomics.model.axes import SWITCH, Choice, Count, Family
 
+__all__ = ["ALLOCATORS", "SHARED_WITH_HOST", "alloc"]
+
 ALLOCATORS = ("sync", "async", "pool")
-SHARED_WITH_HOST = ("managed", "managed_pool", "pinned_pool")
 alloc = Family(
     "alloc",
     backend=Choice("cuda"),

@@ -8,6 +8,7 @@ from atomics.report.views.side_by_side import Row, left_out, pivot, side_by_side
 from atomics.report.views.summary import Summary
 from atomics.report.views.sweeps import Sweep
 
+SHARED_WITH_HOST = ("managed", "managed_pool", "pinned_pool")
 ALLOCATION_TERMS = {
     "threshold": "max: the pool's release threshold is the maximum, not 0",
     "synchronize": "synchronize: wait for the stream after each free",
@@ -25,7 +26,17 @@ def allocator_name(params: Params) -> str:
     return " ".join(str(params[axis]) for axis in ("allocator", "threshold") if axis in params)
 
 
-def _allocators(measurements: list[Measurement]) -> Table | None:
+def _tables(measurements: list[Measurement]) -> list[Table | None]:
+    """The default run times memory that the host can reach at one size, so it would leave columns nearly empty."""
+    kinds = grouped(measurements, lambda each: each.case.params["allocator"] in SHARED_WITH_HOST)
+    on_device, on_host = kinds.get(False, []), kinds.get(True, [])
+    jobs = {identity(each.case.params, "allocator") for each in on_host}
+    plain = [each for each in on_device if each.case.params["allocator"] == "sync"]
+    beside = [each for each in plain if identity(each.case.params, "allocator") in jobs]
+    return [_allocators("Allocation", on_device), _allocators("Managed and pinned allocation", beside + on_host)]
+
+
+def _allocators(title: str, measurements: list[Measurement]) -> Table | None:
     rows = pivot(measurements, allocator_name, "allocator", "threshold")
     if not rows:
         return None
@@ -35,7 +46,7 @@ def _allocators(measurements: list[Measurement]) -> Table | None:
     modes = [described(without(row.params, "bytes", *common)) for row in shown]
     labels = {"with": [mode or ABSENT for mode in modes]} if any(modes) else {}
     labels["size"] = [size(number(row.params, "bytes")) for row in shown]
-    table = side_by_side(f"Allocation ({described(common)}): time per allocate and free", labels, shown, "sync")
+    table = side_by_side(f"{title} ({described(common)}): time per allocate and free", labels, shown, "sync")
     axes = axes_of(cell.case.params for row in shown for cell in row.cells.values())
     table.notes += [term for axis, term in ALLOCATION_TERMS.items() if axis in axes] + left_out(len(shown), len(rows))
     return table
@@ -52,6 +63,6 @@ def _telling_allocations(rows: list[Row]) -> list[Row]:
     return [row for mode in modes for row in (mode[0], mode[-1])] + [mode[len(mode) // 2] for mode in modes]
 
 
-SUMMARY = Summary(is_allocation, lambda measurements: [_allocators(measurements)], position=2)
+SUMMARY = Summary(is_allocation, _tables, position=2)
 TITLE = "Allocation cost against size"
 SWEEP = Sweep("allocation", TITLE, is_allocation, "bytes", "size", allocator_name, ("allocator", "threshold"), False)

@@ -65,7 +65,8 @@ def _telling_atomics(rows: list[Row]) -> list[Row]:
     comparable = [row for row in rows if sum(bool(cell.seconds) for cell in row.cells.values()) > 1] or rows
     loads = grouped(comparable, _load)
     # The load at which most types can be compared; of those, the most contended.
-    threads, slots = max(loads, key=lambda load: (len(loads[load]), -load[1], load[0]))
+    dtypes = {load: len({row.params.get("dtype") for row in own}) for load, own in loads.items()}
+    threads, slots = max(loads, key=lambda load: (dtypes[load], -load[1], load[0]))
     telling = sorted(loads[threads, slots], key=lambda row: len(row.params))
     kinds = sorted(_kinds(comparable), key=len, reverse=True)
     for kind in kinds[:2]:
