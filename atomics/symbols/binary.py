@@ -13,7 +13,7 @@ from pathlib import Path
 from atomics.codegen.binaries.elf import Elf, Section, Unreadable
 from atomics.codegen.binaries.images import mapped
 from atomics.codegen.disassembly import Share, functions_of
-from atomics.codegen.disassembly.host import known_callees, pieces
+from atomics.codegen.disassembly.host import every_function, known_callees
 from atomics.codegen.flow import Flow
 from atomics.codegen.instructions import Function
 from atomics.codegen.isa import InstructionReader, reader_of
@@ -116,7 +116,8 @@ class Binary:
         """From one address to another, or to the end of the function that begins there."""
         for section in self._code_sections:
             if self.file and 0 <= start - section.address < section.size:
-                following = self._starts[bisect_right(self._starts, start) :][:1]
+                place = bisect_right(self._starts, start)
+                following = self._starts[place : place + 1]
                 last = end or min([*following, section.address + section.size])
                 return bytes(self.file.content(section)[start - section.address : last - section.address])
         return b""
@@ -161,7 +162,7 @@ class Binary:
         return bool(has_lines) and any(STUB in symbol for symbol in self.symbols.values())
 
     def _read_symbols(self, file: Elf) -> None:
-        self.symbols = {piece.address: piece.name for piece in pieces(file, Share())}
+        self.symbols = every_function(file)
         self.file, self.build_id = file, build_id(file)
         if not any(each.name == ".debug_line" for each in file.sections):
             self.debug = debug_file(file, self._known_as)

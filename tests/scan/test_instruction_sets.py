@@ -10,6 +10,7 @@ from binaries import CLANG, DATA, build, line_of, need, sites_by_function, summa
 from atomics.audit import nvrtc
 from atomics.codegen.nvidia import find_tool
 from atomics.scan.scanning import scan
+from atomics.symbols.binary import Binary
 
 HOST, CUDA, AMD = DATA / "host_sites.cpp", DATA / "cuda_sites.cu", DATA / "amd_sites.hip"
 ARM = "aarch64-linux-gnu-g++"
@@ -85,6 +86,21 @@ def test_objects_archives_and_stripped_libraries_agree_with_the_library(tmp_path
         return sorted((s["address"], s["mechanism"], s["op"]) for own in sites.values() for s in own)
 
     assert places("-s") == places()
+
+
+@pytest.mark.parametrize("flags", [("-fpie", "-pie"), ("-fno-pic", "-no-pie", "-fno-dwarf2-cfi-asm")])
+@pytest.mark.parametrize("name", ["gcc x86", "gcc outlined"])
+def test_a_stripped_programs_functions_are_found_in_its_unwinding_table(tmp_path, name, flags):
+    """The second flags give a table of plain addresses, as in NVIDIA's ptxas."""
+    source = tmp_path / "app.cpp"
+    source.write_text("void f(); int g() { try { f(); } catch (...) {} return 0; } int main() { return g(); }")
+    (tmp_path / "f.cpp").write_text("void f() {}")
+
+    def functions(*more):
+        return Binary(str(build(tmp_path / "app", *HOST_COMPILERS[name], *flags, *more, source, "f.cpp"))).symbols
+
+    own = {start for start, symbol in functions().items() if symbol in ("_Z1fv", "_Z1gv", "main")}
+    assert len(own) == 3 and own <= functions("-s").keys()
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ library has hundreds of thousands of rows in them.
 import io
 import re
 import struct
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -24,6 +25,9 @@ _SYMBOL = np.dtype(
 _RELOCATION = np.dtype([("offset", "<u8"), ("kind", "<u4"), ("symbol", "<u4"), ("addend", "<i8")])
 _PROGBITS, _SYMTAB, _RELA, _NOBITS, _DYNSYM, _EXTENDED_INDICES = 1, 2, 4, 8, 11, 18
 _EXECUTABLE, _COMPRESSED, _FUNCTION, _ELSEWHERE = 4, 0x800, 2, 0xFFFF
+# A version, letters that end in R, three numbers, and the length of the letters' data. R's encoding comes last in that.
+_AUGMENTED = re.compile(rb".z[PL]*R[A-Z]*\0(?:[\x80-\xff]*[\0-\x7f]){3}(.)", re.S)
+_RELATIVE = 0x10
 
 Buffer = Any  # bytes, a memory map, or a view of one
 
@@ -144,7 +148,12 @@ class Elf:
 
     def functions(self, section: Section) -> list[Symbol]:
         """The functions of a section that a symbol names, in order of address."""
-        return self._functions.get(section.number, [])
+        numbers, names = self._functions.get(section.number, ({}, {}))
+        return [Symbol(address, names[address], numbers[address]) for address in sorted(names)]
+
+    def function_names(self, section: Section) -> Mapping[int, str]:
+        """The same by address, which is much quicker for a library with hundreds of thousands."""
+        return self._functions.get(section.number, ({}, {}))[1]
 
     def address_of(self, name: str) -> int | None:
         """The address of a symbol that the file defines."""
@@ -159,11 +168,13 @@ class Elf:
         """The addresses at which functions begin, read from the unwinding tables, which stripping leaves."""
         starts = []
         for section in (each for each in self.sections if each.name == ".eh_frame" and not self.is_object):
-            table, place = self.content(section), 0
+            table, place, relative = self.content(section), 0, set[int]()
             while place + 12 <= len(table):
                 length, common, start = struct.unpack_from("<IIi", table, place)
-                if common and length:
-                    starts.append(section.address + place + 8 + start)
+                if not common:
+                    relative |= {place} if _has_relative_starts(bytes(table[place + 8 : place + 4 + length])) else set()
+                elif length:
+                    starts.append(start + (section.address + place + 8 if place + 4 - common in relative else 0))
                 place += 4 + length
         return starts
 
@@ -194,7 +205,8 @@ class Elf:
         return tables
 
     @cached_property
-    def _functions(self) -> dict[int, list[Symbol]]:
+    def _functions(self) -> dict[int, tuple[dict[int, int], dict[int, str]]]:
+        """For each section, its functions' numbers and names by address."""
         table = next((each for kind in (_SYMTAB, _DYNSYM) for each in self.sections if each.kind == kind), None)
         if not table:
             return {}
@@ -203,11 +215,12 @@ class Elf:
         for more in (each for each in self.sections if each.kind == _EXTENDED_INDICES and each.size == 4 * len(places)):
             places = np.where(places == _ELSEWHERE, self._table(more.offset, more.size, np.dtype("<u4")), places)
         numbers = np.flatnonzero(symbols["info"] & 15 == _FUNCTION)
-        found: dict[int, dict[int, Symbol]] = {}
+        found = defaultdict[int, tuple[dict[int, int], dict[int, str]]](lambda: ({}, {}))
         columns = numbers, places[numbers], symbols["value"][numbers], symbols["name"][numbers]
         for number, place, address, name in zip(*(column.tolist() for column in columns), strict=True):
-            found.setdefault(place, {})[address] = Symbol(address, _text(strings, name), number)  # globals come last
-        return {place: sorted(own.values()) for place, own in found.items()}
+            own_numbers, own_names = found[place]
+            own_numbers[address], own_names[address] = number, _text(strings, name)  # globals come last
+        return found
 
     def _symbols(self, table: Section) -> tuple[Any, bytes]:
         if table.link >= len(self.sections):
@@ -223,6 +236,13 @@ class Elf:
         if offset + size > len(self.data):
             raise Damaged("the ELF file")
         return self.data[offset : offset + size]
+
+
+def _has_relative_starts(common: bytes) -> bool:
+    """Of the entries that share this common entry of an unwinding table. Under -fno-pic they are plain addresses."""
+    found = _AUGMENTED.match(common)
+    encoding = common[found.end() + found[1][0] - 1 :][:1] if found else b""
+    return bool(encoding and encoding[0] & _RELATIVE)
 
 
 def _text(strings: bytes, start: int) -> str:

@@ -1,8 +1,7 @@
 """What reading x86-64 and AArch64 shares: where the functions lie, and whom their calls reach."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby, pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -23,36 +22,55 @@ class Piece(NamedTuple):
     relocated: dict[int, str]  # in an object: the symbol that will be written at each place of its section
 
 
-class _Extent(NamedTuple):
-    name: str
+class _Layout(NamedTuple):
+    """Where the functions of one section lie."""
+
     section: Section
-    start: int
-    end: int
+    edges: list[int]  # each one's start, and then the section's end
 
 
 # A trace asks for the functions of one file a few at a time, so what takes reading all of it is kept while it is open.
-_EXTENTS: WeakKeyDictionary[Elf, list[_Extent]] = WeakKeyDictionary()
+_LAYOUTS: WeakKeyDictionary[Elf, list[_Layout]] = WeakKeyDictionary()
 _CALLEES: WeakKeyDictionary[Elf, dict[object, dict[int, str]]] = WeakKeyDictionary()
 
 
+def every_function(file: Elf) -> dict[int, str]:
+    """Their names by address. A stripped one's is empty."""
+    found: dict[int, str] = {}
+    for section, edges in _layouts(file):
+        names = file.function_names(section)
+        found |= {start: names.get(start, "") for start in edges[:-1]}
+    return found
+
+
 def pieces(file: Elf, share: Share) -> Iterator[Piece]:
-    extents = _EXTENTS.get(file) or _EXTENTS.setdefault(file, list(_extents(file)))
-    chosen = extents[(share.number - 1) % share.of :: share.of]
-    if share.only is not None:
-        chosen = [each for each in chosen if each.start in share.only]
-    for section, own in groupby(chosen, lambda each: each.section):
+    earlier = 0
+    for section, edges in _layouts(file):
+        numbers: Sequence[int] = range((share.number - 1 - earlier) % share.of, len(edges) - 1, share.of)
+        earlier += len(edges) - 1
+        if share.only is not None:
+            places = ((bisect_left(edges, start), start) for start in share.only if isinstance(start, int))
+            numbers = sorted(number for number, start in places if number in numbers and edges[number] == start)
+        if not numbers:
+            continue
         code, relocated = file.content(section), dict(file.relocations(section)) if file.is_object else {}
-        for name, _, start, end in own:
+        for start, end in (edges[number : number + 2] for number in numbers):
+            name = file.function_names(section).get(start, "")
             yield Piece(name, section, start, code[start - section.address : end - section.address], relocated)
 
 
-def _extents(file: Elf) -> Iterator[_Extent]:
-    unwound = sorted(file.unwound_starts())
-    for section in (each for each in file.sections if each.is_code and ".plt" not in each.name):
-        start, end = section.address, section.address + section.size
-        names = {symbol.address: symbol.name for symbol in file.functions(section) if start <= symbol.address < end}
-        starts = {start, end, *names, *unwound[bisect_left(unwound, start) : bisect_left(unwound, end)]}
-        yield from (_Extent(names.get(first, ""), section, first, last) for first, last in pairwise(sorted(starts)))
+def _layouts(file: Elf) -> list[_Layout]:
+    if file not in _LAYOUTS:
+        unwound = sorted(file.unwound_starts())
+        sections = (each for each in file.sections if each.is_code and ".plt" not in each.name)
+        _LAYOUTS[file] = [_layout(section, file.function_names(section), unwound) for section in sections]
+    return _LAYOUTS[file]
+
+
+def _layout(section: Section, named: Iterable[int], unwound: list[int]) -> _Layout:
+    start, end = section.address, section.address + section.size
+    edges = {start, end, *unwound[bisect_left(unwound, start) : bisect_left(unwound, end)]}
+    return _Layout(section, sorted(edges.union(each for each in named if start <= each < end)))
 
 
 def _bears_on_sites(name: str) -> bool:
@@ -77,7 +95,7 @@ def known_callees(file: Elf, stubs: Stubs, matters: Callable[[str], bool] = _bea
 def _callees(file: Elf, stubs: Stubs, matters: Callable[[str], bool]) -> dict[int, str]:
     known = {slot: name for slot, name in file.relocations() if matters(name)}
     for section in (each for each in file.sections if each.is_code):
-        known |= {symbol.address: symbol.name for symbol in file.functions(section) if matters(symbol.name)}
+        known |= {address: name for address, name in file.function_names(section).items() if matters(name)}
         if ".plt" in section.name:
             entries = stubs(bytes(file.content(section)), section.address)
             known |= {entry: known[slot] for entry, slot in entries if slot in known}
