@@ -204,6 +204,7 @@ class PageFaults(Cause):
     counts: Counts
     view: Counts | None = None
     settings: tuple[Setting, ...] = ()
+    may_be_managed: bool = False  # managed pages came back from a GPU, and their faults look the same
 
 
 @dataclass(frozen=True, kw_only=True)

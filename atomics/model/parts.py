@@ -6,7 +6,8 @@ PROGRAM = "program"  # its kind and its id. The other kinds are function, kernel
 SYSTEM, ALLOCATOR, OTHER_FUNCTIONS = "the operating system", "malloc and free", "other functions"
 READY = "waiting for a processor"
 UNNAMED_CODE = "unnamed code"  # all that a file holds without symbols
-START_UPS = ("creating a context", "loading a module")  # what a CUDA call can do besides its job
+STARTING_CUDA = "starting CUDA"  # it loads the collector, so only samples see it
+START_UPS = (STARTING_CUDA, "creating a context", "loading a module")  # what a CUDA call can do besides its job
 POOL_RELEASE = "synchronising after a pool's free"  # likewise
 
 LIBRARY_FACT = "library "  # begins the key of each library's fact

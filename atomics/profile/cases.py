@@ -15,6 +15,7 @@ from atomics.model.parts import (
     IN_ALLOCATOR,
     OTHER_FUNCTIONS,
     READY,
+    STARTING_CUDA,
     SYSTEM,
     UNNAMED_CODE,
 )
@@ -22,7 +23,16 @@ from atomics.model.trace import THROUGH_A_POINTER, Activity, Function, Row, Scop
 from atomics.profile.ledger import Entry, Key, Ledger, distinct, shown
 from atomics.profile.libraries import is_library, library_name
 from atomics.profile.spans import enter_spans, scope_parts
-from atomics.profile.stacks import entry_of, is_allocating, is_in_cuda, is_wait, runtime_of, site_of, source_of
+from atomics.profile.stacks import (
+    entry_of,
+    is_allocating,
+    is_in_cuda,
+    is_starting_cuda,
+    is_wait,
+    runtime_of,
+    site_of,
+    source_of,
+)
 
 LEAST_SHARE = 0.001  # of all samples, for a function without sites to be a case of its own
 LEAST_AT_CALL = 0.01  # of the time in and under a function, for a call to be hot
@@ -61,6 +71,8 @@ class Parts:
         waits = is_wait(activity, stack)
         if activity == "ready":
             return Booking(("call", READY))
+        if in_cuda and is_starting_cuda(stack):
+            return Booking(("call", STARTING_CUDA))
         if activity == "asleep":
             return Booking(("call", f"asleep in {entry_of(stack) or 'the operating system'}"), waits, in_cuda)
         if activity != "running":

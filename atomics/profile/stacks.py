@@ -95,6 +95,10 @@ def is_in_cuda(stack: Stack) -> bool:
     return in_library or any(map(is_static_cuda, stack[len(inside) : len(inside) + 1]))
 
 
+def is_starting_cuda(stack: Stack) -> bool:
+    return any(each.function.symbol == "cuInit" for each in stack)
+
+
 def is_static_cuda(location: Location) -> bool:
     """Whether it lies in the runtime that nvcc links into a program, which has no lines."""
     return not location.lines and bool(_STATIC_CUDA.match(location.function.symbol))

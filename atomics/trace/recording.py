@@ -1,5 +1,6 @@
 """One execution while it is recorded: a thread that follows it, and another that folds what is seen into rows."""
 
+import gc
 import os
 import select
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -76,6 +77,7 @@ class Sampling:
         self._windows: list[Window] = []
         self._unfolded = 0
         self._stop = os.eventfd(0)
+        gc.freeze()  # a walk through all that earlier executions left would take longer than the rings last
         self._thread = Thread(target=self._follow, daemon=True)
         self._thread.start()
 
@@ -103,6 +105,7 @@ class Sampling:
             return
         os.eventfd_write(self._stop, 1)
         self._thread.join()
+        gc.unfreeze()
         self._rings.close()
         self._sampler.processes.close()
         os.close(self._stop)

@@ -25,7 +25,8 @@ EXPECTED = {
 
 
 def is_right(folder: str, kind: str, threads: int) -> bool:
-    command = ["atomics", "trace", "--format", "json", "./app", kind, str(ROUNDS), str(threads)]
+    rounds = max(1, 2 * ROUNDS // threads) if EXPECTED[kind] else ROUNDS  # threads that fight take turns, and long
+    command = ["atomics", "trace", "--format", "json", "./app", kind, str(rounds), str(threads)]
     causes = json.loads(subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout)["causes"]
     shared = [each for each in causes if each["kind"] in ("false-sharing", "contention")]
     if not (shared and EXPECTED[kind]):

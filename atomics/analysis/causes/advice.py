@@ -123,7 +123,7 @@ def _for_allocation(cause: Allocation) -> Advice:
 
 @advice_for.register
 def _for_faults(cause: PageFaults) -> Advice:
-    return Advice.of(data.KEEP_PAGES)
+    return Advice() if cause.may_be_managed else Advice.of(data.KEEP_PAGES)
 
 
 @advice_for.register

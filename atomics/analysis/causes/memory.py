@@ -3,26 +3,40 @@
 from collections.abc import Callable
 
 from atomics.analysis.causes.counts import is_view, most_risen_count
+from atomics.analysis.causes.gpu.memory import FROM_THE_GPU
+from atomics.analysis.causes.gpu.spans import rise_of
 from atomics.analysis.causes.locks import SETTINGS
 from atomics.analysis.causes.sides import Group, Sides, Spent, totals
+from atomics.model import Run
 from atomics.model.causes import Allocation, Counts, PageFaults
+from atomics.model.trace import Scope, Trace
 from atomics.profile.stacks import is_allocating
 
 NOTABLE_ESTIMATE = 1.3
+LEAST_MANAGED = 0.1  # transfers from a GPU for each fault, for those to be the reason
 
 
 def page_faults(sides: Sides) -> tuple[list[PageFaults], Sides]:
     rows = sides.left.only(lambda each: each.row.activity == "faulting")
+    returned = _returned_from_a_gpu(sides.new) - _returned_from_a_gpu(sides.base)
     causes = [
         PageFaults(
             **sides.common(group),
             counts=totals("page faults", group, lambda each: each.count),
             view=_view(sides),
             settings=sides.settings(SETTINGS),
+            may_be_managed=returned >= LEAST_MANAGED * rise_of(group, lambda each: each.count) > 0,
         )
         for group in sides.risen(rows.by(lambda each: each.spot).values())
     ]
     return causes, sides.without([rows])
+
+
+def _returned_from_a_gpu(run: Run | None) -> float:
+    """The transfers of managed pages in an execution."""
+    trace = (run and run.trace) or Trace()
+    moves = (row for row in trace.rows if row.scope == Scope("migration", FROM_THE_GPU))
+    return sum(row.times for row in moves) / max(len(trace.executions), 1)
 
 
 def allocations(sides: Sides) -> tuple[list[Allocation], Sides]:

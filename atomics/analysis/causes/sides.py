@@ -14,7 +14,7 @@ from atomics.codegen.names import bare, without_arguments
 from atomics.codegen.origins import Origin, origin_in_file
 from atomics.model import Run
 from atomics.model.causes import Cause, Counts, Place, Setting
-from atomics.model.parts import part
+from atomics.model.parts import STARTING_CUDA, part
 from atomics.model.trace import Line, Row, Stack, Trace
 from atomics.profile.cases import Parts
 from atomics.profile.stacks import entry_of, in_system, name_of, site_of, users_frame
@@ -264,7 +264,8 @@ def _spent(trace: Trace, by_lines: bool) -> Iterator[Spent]:
     parts, share = Parts(trace), 1 / max(len(trace.executions), 1)
     spot, entry = cache(spot_of), cache(entry_of)
     for row in (each for each in trace.rows if each.activity != "span"):
-        if not (booking := parts.booking(row)).is_timed_by_cuda:
+        # CUDA's start is among its spans, with its other calls.
+        if not (booking := parts.booking(row)).is_timed_by_cuda and booking.part != ("call", STARTING_CUDA):
             kernel = parts.of_scope[row.scope][1] if row.scope else ""
             grain = row.clock / row.times if row.activity == "running" and row.times else min(row.clock, TICK_SECONDS)
             times = share * row.clock, share * row.seconds, share * row.times, share**2 * row.clock * grain

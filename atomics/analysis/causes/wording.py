@@ -192,7 +192,8 @@ def _of_pool(cause: PoolRelease) -> list[str]:
 def _of_faults(cause: PageFaults) -> list[str]:
     counts = _changed("page faults", cause.counts, cause)
     first = [f"page faults{at_line(cause)}", counts] if any(cause.place) else [counts]
-    return [*first, *_view(cause.view), *_settings(cause.settings)]
+    managed = ["they may be those of managed pages that come back from the GPU"] if cause.may_be_managed else []
+    return [*first, *managed, *_view(cause.view), *_settings(cause.settings)]
 
 
 @evidence_of.register

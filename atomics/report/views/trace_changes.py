@@ -114,7 +114,7 @@ def _ranking(comparison: Comparison) -> Iterator[str]:
         yield "no cause was found"
     elif named > whole * (1 + LEAST_UNCERTAIN):
         has_gpu = any(map(ran_on_gpu, comparison.new.measurements))
-        why = "a GPU and the host can overlap" if has_gpu else "other time fell, or the executions vary"
+        why = f"other time fell, {'a GPU and the host overlap, ' if has_gpu else ''}or the executions vary"
         yield f"the causes add up to {duration(named - whole)} more than the change: {why}"
     else:
         yield f"the causes explain {min(max(named / whole, 0), 1):.0%} of the change"

@@ -1,5 +1,6 @@
 """A trace: the program's time, what it went to, and its longest parts of each kind."""
 
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
@@ -137,8 +138,8 @@ def _signed_if_negative(seconds: float) -> str:
 
 
 def _without_kind(case_id: str) -> str:
-    """A kernel keeps its kind, since its label can be any word."""
-    return case_id.removeprefix("function ").removeprefix("call ").removeprefix("allocation ")
+    """A kernel keeps its kind, since its label can be any word. Copies and migrations are stored as kernels."""
+    return re.sub(r"^(?:function|call|allocation|kernel(?= (?:copy|memset|migration) .*GPUs?$)) ", "", case_id)
 
 
 def as_scan(run: Run) -> Run:

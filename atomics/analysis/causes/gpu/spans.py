@@ -6,9 +6,10 @@ from functools import cache
 
 from atomics.analysis.causes.sides import MOST_OF_CHANGE, Group, Sides, Spent, Spot, clock_of, joined, spot_of
 from atomics.model import Run
-from atomics.model.parts import part
-from atomics.model.trace import Location, ScopeKind, Trace
+from atomics.model.parts import STARTING_CUDA, part
+from atomics.model.trace import Location, Row, Scope, ScopeKind, Trace
 from atomics.profile.spans import scope_parts
+from atomics.profile.stacks import is_starting_cuda
 
 GPU_WORK: tuple[ScopeKind, ...] = ("gpu kernel", "copy", "migration")
 LEAST_OF_ITSELF = 0.1  # less than on the host, since a GPU's times are steadier
@@ -22,9 +23,9 @@ def spans_of(run: Run, joined_ids: Mapping[str, str]) -> list[Spent]:
 
 def _spans(trace: Trace, joined_ids: Mapping[str, str]) -> Iterator[Spent]:
     parts, share, on_the_host = scope_parts(trace), 1 / max(len(trace.executions), 1), cache(spot_of)
-    for row in trace.rows:
+    for row in map(_start_as_a_call, trace.rows):
         if row.activity == "span" and row.scope and row.scope.kind in (*GPU_WORK, "call"):
-            key = parts[row.scope]
+            key = parts.get(row.scope, ("call", STARTING_CUDA))
             spot, function, line = on_the_host(tuple(each for each in row.stack if not _is_on_gpu(each)), "")
             yield Spent(
                 row,
@@ -42,6 +43,12 @@ def _spans(trace: Trace, joined_ids: Mapping[str, str]) -> Iterator[Spent]:
                 size=share * row.size,
                 covered=share * row.covered,
             )
+
+
+def _start_as_a_call(row: Row) -> Row:
+    if row.activity == "span" or not (row.clock and is_starting_cuda(row.stack)):
+        return row
+    return row._replace(activity="span", scope=Scope("call", STARTING_CUDA), seconds=row.clock, times=0)
 
 
 def kernel_location(spent: Spent) -> Location | None:

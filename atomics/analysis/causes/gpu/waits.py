@@ -23,7 +23,7 @@ LEEWAY = 1.25  # for the error of sampling
 
 
 def start_ups(sides: Sides) -> tuple[list[Work], Sides]:
-    """Creating a context varies by tenths of a second, so it gets only what nothing else explains."""
+    """CUDA's start varies by tenths of a second, so it gets only what nothing else explains."""
     rows = sides.spans.only(lambda each: each.entry in START_UPS)
     sides = sides.without([rows])
     causes, left = [], _unexplained(sides) - _stall(sides)
