@@ -5,6 +5,7 @@
 #include <mutex>
 #include <string>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <thread>
 #include <unistd.h>
 
@@ -34,6 +35,23 @@ APART void append() {
 
 APART void nap() { usleep(300000); }  // the nap
 
+// Ubuntu's and Fedora's libraries have frame pointers, and a program built there by hand has none.
+#define FRAMED APART __attribute__((optimize("O0", "no-omit-frame-pointer")))
+FRAMED void like_a_library() {
+  timespec time = {0, 300000000};
+  syscall(SYS_nanosleep, &time, nullptr);
+}
+
+APART void bare() {
+#if defined __x86_64__ && defined __OPTIMIZE__
+  asm volatile("mov $7, %%ebp" ::: "rbp");
+#endif
+  like_a_library();  // the bare call
+  asm volatile("");
+}
+
+FRAMED void framed() { bare(); }
+
 APART void count(long n) {
   while (n--) total.fetch_add(1);  // the add
 }
@@ -41,6 +59,7 @@ APART void count(long n) {
 int main(int, char** argv) {
   std::string what = argv[1];
   if (what == "copy") copy();
+  if (what == "mixed") framed();
   if (what == "touch") touch();
   if (what == "count") count(20000000);
   if (what == "brief")

@@ -85,6 +85,14 @@ def test_a_sleeping_thread_has_its_stack_and_its_lock(trace, program, tmp_path, 
     assert line_of(SOURCE, "the wait") in sleeps
 
 
+def test_a_sleeper_loses_no_frame_between_those_with_frame_pointers(trace, program):
+    longest = max(
+        (row for row in trace(program, "mixed").trace.rows if row.activity == "asleep"), key=lambda e: e.times
+    )
+    assert [each.function.name for each in longest.stack[1:5]] == ["like_a_library", "bare", "framed", "main"]
+    assert str(longest.stack[2].lines[0]).endswith(line_of(SOURCE, "the bare call"))
+
+
 def test_brief_threads_are_warned_of_and_then_sampled(trace, program):
     assert "the samples cover only" in warnings(trace(program, "brief"))
     run = trace(program, "brief", executions=2)

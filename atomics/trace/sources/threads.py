@@ -17,7 +17,8 @@ from atomics.trace.unwinding import REGISTERS
 from atomics.trace.windows import Seen, ThreadTimes
 
 STACK_BYTES = 1 << 14
-MOST_GUESSES = 4  # of a frame pointer
+MOST_GUESSES = 16  # of a frame pointer
+RECORD_BYTES = 16  # a saved frame pointer and a return address, which lie at a multiple of their size
 MOST_REMEMBERED = 4096
 _FUTEX = {"x86_64": b"202", "aarch64": b"98"}.get(platform.machine())
 _CONTENDED, _OWNER_AT = b"0x2", 8  # of glibc's mutex: the value that waiters sleep on, and where its holder's id is
@@ -86,7 +87,8 @@ class Threads:
 def _unwound(process: Process, pointer: int, address: int, stack: bytes) -> Frames:
     """The frames of a sleeping thread.
 
-    /proc gives no frame pointer. Where the unwinding needs one, it is looked for on the stack.
+    /proc gives no frame pointer. Where the unwinding needs one, it is looked for on the stack, by the return address
+    beside it. The saved pointer tells nothing, since a caller without frame pointers may keep any value there.
     """
     registers = [0] * len(REGISTERS.in_perf)
     registers[REGISTERS.stack], registers[-1] = pointer, address
@@ -95,9 +97,9 @@ def _unwound(process: Process, pointer: int, address: int, stack: bytes) -> Fram
         return frames
     words = array("Q", stack[: len(stack) // 8 * 8])
     records = (
-        pointer + 8 * index
-        for index in range(len(words) - 1)
-        if 0 < words[index] - (pointer + 8 * index) < len(stack) and process.region_at(words[index + 1])
+        pointer + offset
+        for offset in range(-pointer % RECORD_BYTES, 8 * len(words) - 8, RECORD_BYTES)
+        if process.region_at(words[offset // 8 + 1])
     )
     for registers[REGISTERS.frame] in islice(records, MOST_GUESSES):
         guessed = process.unwind(registers, stack, _ONLY_THE_STACK_POINTER | 1 << REGISTERS.frame)
