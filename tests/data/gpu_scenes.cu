@@ -3,10 +3,12 @@
 //                          indices hit one slot, but only after the first third. In `longer`, there is more arithmetic.
 //   graph                  A graph of two kernels.
 //   queues                 A graph, four streams and two NVTX ranges, each a known number of times.
+//   slow                   Three seconds of kernels that take 10 ms each.
 //   polling                200,000 queries between the launch of a labelled kernel and its end.
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -114,6 +116,14 @@ void poll(double* sums) {
   labels.under("after", [&] { deposit<<<BLOCKS, THREADS>>>(sums, false, 0); });
 }
 
+void crawl() {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(3);
+  while (std::chrono::steady_clock::now() < end) {
+    linger<<<1, 1>>>(20'000'000);
+    cudaDeviceSynchronize();
+  }
+}
+
 int main(int, char** argv) {
   const std::string scene = argv[1];
   double* sums;
@@ -121,6 +131,7 @@ int main(int, char** argv) {
   cudaMemset(sums, 0, SLOTS * sizeof(double));
   if (scene == "graph") launch_graph(sums, 300);
   else if (scene == "queues") fill_queues(sums);
+  else if (scene == "slow") crawl();
   else if (scene == "polling") poll(sums);
   else sum_by_index(sums, scene == "skewed", scene == "longer" ? 12000 : 10);
   if (const cudaError_t error = cudaDeviceSynchronize()) return std::puts(cudaGetErrorString(error)), 1;

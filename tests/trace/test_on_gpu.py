@@ -39,6 +39,11 @@ def test_a_kernel_that_is_compiled_at_run_time_is_read(atomics):
     assert (case["count"], case["mechanism"]) == (1, "native")
 
 
+def test_a_window_holds_its_kernels_however_few_they_are(atomics, gpu_programs):
+    cases = atomics("trace", "--after", 1, "--for", 1.5, "--format", "json", gpu_programs.scenes, "slow").cases()
+    assert cases["kernel linger"]["count"] > 0
+
+
 def spans_of(atomics, folder, program, scene):
     """By their kind, with the trace. It is saved where scripts/figures/record_gpu_cases.py finds it."""
     outcome = atomics("trace", "--save", scene, "--format", "json", program, scene)

@@ -8,7 +8,8 @@
 #include "overlap.h"
 #include "tally.h"
 
-enum { BUFFER_BYTES = 1 << 19, BATCH = 1 << 13, MOST_STREAMS = 128 };
+enum { BATCH = 1 << 13, MOST_STREAMS = 128 };
+enum { SMALLEST_BUFFER = 1 << 13, LARGEST_BUFFER = 1 << 19, BUFFER_NANOSECONDS = 100000000 };
 enum { CLOCK_NOISE = 2000 };                     /* nanoseconds */
 static const uint64_t FAR_AHEAD = 60000000000ull; /* work that ends so long from now has a damaged record */
 
@@ -164,9 +165,22 @@ static void read_record(const void* record) {
   }
 }
 
+/* CUPTI gives a buffer back only when it is full. A window needs its kernels soon, however few they are. */
+static size_t next_buffer_size(void) {
+  static uint64_t last_asked;
+  static size_t last_size;
+  uint64_t time = now(), lasted = time - __atomic_exchange_n(&last_asked, time, __ATOMIC_RELAXED);
+  size_t size = __atomic_load_n(&last_size, __ATOMIC_RELAXED);
+  size = lasted < BUFFER_NANOSECONDS ? 2 * size : size / 2;
+  size = size < SMALLEST_BUFFER ? SMALLEST_BUFFER : size > LARGEST_BUFFER ? LARGEST_BUFFER : size;
+  __atomic_store_n(&last_size, size, __ATOMIC_RELAXED);
+  return size;
+}
+
 static void CUPTIAPI give_buffer(uint8_t** buffer, size_t* size, size_t* most_records) {
-  *buffer = malloc(BUFFER_BYTES);
-  *size = *buffer ? BUFFER_BYTES : 0;
+  size_t wanted = next_buffer_size();
+  *buffer = malloc(wanted);
+  *size = *buffer ? wanted : 0;
   *most_records = 0;
 }
 
