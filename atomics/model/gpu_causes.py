@@ -42,6 +42,7 @@ class KernelWork(KernelCause):
     launches: Counts | None = None  # if their number changed
     is_per_launch: bool = True  # or else it is only launched more often, and the place is its launch
     resources: tuple[Counts, ...] = ()  # those of its shape and resources that changed
+    grew_with_its_grid: bool = False  # it has more threads, and each takes about as long as before
     has_same_sites: bool = True
     atomics: tuple[Site, ...] = ()
     crowding: Crowding = "uncounted"

@@ -27,8 +27,7 @@ def without_listings(run: Run) -> Run:
 
 def keep(folder: Path, file: Path) -> int:
     """Pack the runs that tests saved below pytest's folder, and give their number."""
-    tests = [each for each in sorted(folder.iterdir()) if not each.is_symlink()]
-    runs = [read_file(path) for test in tests for path in sorted(test.glob("results/*.json"))]
+    runs = map(read_file, sorted({path.resolve() for path in folder.glob("**/results/*.json")}))
     if named := [without_listings(run) for run in runs if run.label]:
         pack(named, file)
     return len(named)

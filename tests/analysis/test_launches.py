@@ -1,15 +1,13 @@
 """One execution a side, judged by its time for each launch."""
 
-import sys
 from dataclasses import replace
-from importlib import import_module
 from itertools import permutations, product
-from pathlib import Path
 
 import pytest
-from binaries import DATA
 from nights import KERNELS, night
+from recorded import recording
 
+from atomics.analysis.causes.wording import text_of
 from atomics.analysis.compare import compare
 from atomics.analysis.margins import Margins
 from atomics.model.trace import TimeBlock
@@ -178,10 +176,7 @@ def test_a_folder_of_windows_is_a_baseline_of_several_executions():
 @pytest.fixture(scope="module")
 def recorded():
     """Windows of 60 s of ExaMiniMD on two busy cores, by what was planted in them."""
-    sys.path.insert(0, folder := str(Path(__file__).parents[2] / "scripts/figures"))
-    runs = import_module("recordings").unpack(DATA / "recordings/examinimd-windows.json.xz")
-    sys.path.remove(folder)
-    return {label: [run for run in runs if run.label == label] for label in {run.label for run in runs}}
+    return recording("examinimd-windows")
 
 
 @pytest.mark.slow
@@ -200,3 +195,22 @@ def test_a_quarter_more_in_one_real_kernel_is_found(recorded, label, kernel):
     found = [each for each in comparisons if slower(each) - {"program"} == {kernel}]
     assert len(found) >= 0.9 * len(comparisons) > 0
     assert {each.causes[0].place.kernel for each in found} == {kernel}
+
+
+@pytest.fixture(scope="module")
+def on_a_gpu():
+    """Windows of 60 s of scripts/figures/peers/steps.cu on an H200. In the first three, the host's cores were busy."""
+    return recording("h200-windows")
+
+
+def test_real_windows_of_an_unchanged_gpu_program_pass(on_a_gpu):
+    assert [compare(*pair).exit_code for pair in permutations(on_a_gpu["unchanged"], 2)] == [0] * 20
+
+
+def test_a_tenth_more_in_one_real_gpu_kernel_is_found_and_laid_to_its_grid(on_a_gpu):
+    for comparison in (compare(*pair) for pair in product(on_a_gpu["unchanged"], on_a_gpu["planted"])):
+        assert (comparison.exit_code, slower(comparison)) == (1, {"deposit"})
+        (cause,) = comparison.causes
+        assert cause.place.kernel == "deposit" and cause.grew_with_its_grid and "suspect" not in text_of(cause)
+        # The host sleeps while the GPU works, so its waits for a processor excuse nothing.
+        assert comparison.findings[0].ratio == pytest.approx(1.05, abs=0.03)

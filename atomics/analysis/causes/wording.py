@@ -185,7 +185,8 @@ def _of_allocation(cause: Allocation) -> list[str]:
 
 @evidence_of.register
 def _of_pool(cause: PoolRelease) -> list[str]:
-    return ["the pool of cudaMallocAsync gives its memory back each time; raise its release threshold", *_line(cause)]
+    what = f"the pool of cudaMallocAsync gives its memory back in each synchronise{at_line(cause)}"
+    return [what, "raise its release threshold"]
 
 
 @evidence_of.register
@@ -263,7 +264,7 @@ def at_line(cause: Cause) -> str:
     return f" at {cause.place.source}" if cause.place.source else ""
 
 
-def _line(cause: Cause, call: str = "the synchronise") -> list[str]:
+def _line(cause: Cause, call: str) -> list[str]:
     return [f"{call} is{at_line(cause)}"] if cause.place.source else []
 
 

@@ -28,7 +28,7 @@ LEAST_COVERED = 0.8  # likewise: what the launches must span, for their pace to 
 LEAST_UNLIKE = 0.05  # likewise: the launches that one excerpt has beyond the other, for their work to differ
 NO_MEASURE = "a window or an unfinished run has no total to compare, and no kernel or region repeats in both traces"
 CORRECTED = "its threads waited for a processor {} than in the baseline, and its time is corrected for that"
-NO_WITNESS = "no steady kernel beside it shows how the machine drifted"
+NO_WITNESS = "no steady kernel on the host shows how the host drifted"
 
 Sides = Mapping[str, tuple[Measurement | None, Measurement | None]]
 Pairs = Mapping[str, tuple[Measurement, Measurement]]

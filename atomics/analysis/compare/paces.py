@@ -30,6 +30,7 @@ class _Block(NamedTuple):
 
     seconds: float
     waiting: float  # the logarithm of how much longer its threads took for waiting for a processor
+    delay: float  # likewise the block itself, which is less where the threads sleep or a GPU works on meanwhile
     launches: Mapping[Key, Launches]
 
 
@@ -59,7 +60,9 @@ class Paces:
         on_gpu = after in self._on_gpu
 
         def observed(blocks: Sequence[_Block], key: Key) -> list[Observation]:
-            own = ((block.launches.get(key, NONE), block.waiting) for block in blocks)
+            own = (
+                (each.launches.get(key, NONE), each.delay if key[0] == "region" else each.waiting) for each in blocks
+            )
             return [Observation(log(e.seconds / e.times), 0 if on_gpu else w) for e, w in own if e.times and e.seconds]
 
         fit = _fit([observed(blocks, before) for blocks in self._base], observed(self._new, after))
@@ -73,9 +76,7 @@ class Paces:
 
         def observed(blocks: Sequence[_Block]) -> list[Observation]:
             works = (sum(costs.get(key, 0) * each.times for key, each in block.launches.items()) for block in blocks)
-            return [
-                Observation(log(b.seconds / work), b.waiting) for b, work in zip(blocks, works, strict=True) if work
-            ]
+            return [Observation(log(b.seconds / work), b.delay) for b, work in zip(blocks, works, strict=True) if work]
 
         fit = _fit([*map(observed, self._base)], observed(self._new))
         return Pace(fit, on_gpu=False) if fit else None
@@ -101,15 +102,24 @@ def _covered(trace: Trace, executions: list[list[_Block]]) -> float:
 def _executions(trace: Trace, with_waiting: bool) -> Iterator[list[_Block]]:
     parts = scope_parts(trace)
     for number in dict.fromkeys(block.execution for block in trace.blocks):
-        blocks = []
+        blocks, on_gpu = [], _share_on_gpu(trace, number)
         for block in regrouped(_until_launches([e for e in trace.blocks if e.execution == number]), BLOCKS):
             launches = defaultdict[Key, Launches](lambda: NONE)
             for scope, each in block.launches.items():
                 if key := parts.get(scope):
                     launches[key] = Launches(launches[key].times + each.times, launches[key].seconds + each.seconds)
             waiting = log1p(block.ready / block.running) if with_waiting and block.running else 0
-            blocks.append(_Block(block.seconds, waiting, dict(launches)))
+            undelayed = max(1 - block.ready / block.seconds, on_gpu)
+            delay = min(waiting, -log(undelayed)) if undelayed > 0 else waiting
+            blocks.append(_Block(block.seconds, waiting, delay, dict(launches)))
         yield blocks
+
+
+def _share_on_gpu(trace: Trace, execution: int) -> float:
+    """The share of an execution in which a GPU ran a kernel."""
+    rows = (row for row in trace.rows if row.execution == execution and row.scope and row.scope.kind == "gpu kernel")
+    whole = sum(each.seconds for each in trace.executions if each.number == execution)
+    return min(1, sum(row.clock for row in rows) / whole) if whole else 0
 
 
 def _until_launches(blocks: list[TimeBlock]) -> list[TimeBlock]:

@@ -28,6 +28,7 @@ from atomics.model.trace import Trace
 
 MOSTLY = 0.5
 LEAST_STALL = 0.02  # of a kernel's time
+GRID_LEEWAY = 1.25  # more threads may add this much more time than their share
 
 
 def kernels(sides: Sides) -> tuple[list[Cause], Sides]:
@@ -175,6 +176,7 @@ class Kernel:
             launches=self._launches if is_notable(self._launches) else None,
             is_per_launch=is_per_launch,
             resources=changed_resources(before.shapes[0], after.shapes[0]) if before.shapes and after.shapes else (),
+            grew_with_its_grid=self._grew_with_its_grid,
             has_same_sites=not site_changes(before.sites, after.sites),
             atomics=tuple(site for site in after.sites if site.mechanism != "fence"),
             crowding=crowded,
@@ -182,6 +184,11 @@ class Kernel:
             uncounted=old.uncounted or new.uncounted,
             may_migrate=_has_unrecorded_migrations(self._sides),
         )
+
+    @property
+    def _grew_with_its_grid(self) -> bool:
+        more_threads = threads_ratio(self._before.shapes, self._after.shapes) - 1
+        return 0 < self._longer <= GRID_LEEWAY * more_threads * self._expected
 
     @property
     def _is_per_launch(self) -> bool:

@@ -55,9 +55,9 @@ def _of_kernel_work(cause: KernelWork) -> list[str]:
         return [f"new launches{at_line(cause)}", became(cause.launches), *doubt]
     details = _resources([*filter(None, [cause.launches]), *cause.resources])
     details += ["no atomic or fence changed"] if cause.has_same_sites else []
-    details += _on_contention(cause) if cause.atomics else []
+    details += _on_contention(cause) if cause.atomics and not cause.grew_with_its_grid else []
     details += ["the program uses managed memory, and no migration of it was recorded"] if cause.may_migrate else []
-    return [f"longer launches{at_line(cause)}", *details]
+    return [f"{'larger' if cause.grew_with_its_grid else 'longer'} launches{at_line(cause)}", *details]
 
 
 def _on_contention(cause: KernelWork) -> Iterator[str]:
