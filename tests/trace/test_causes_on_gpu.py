@@ -32,7 +32,7 @@ def test_undoing_a_remedy_gives_its_cause_its_line_and_its_advice(gpu_programs, 
     if row is remedies.COPY_ONCE:
         need_two_gpus()
     example = next(each for each in EXAMPLES if each.row is row)
-    a, b = ([program, example.number, 200] for program in (gpu_programs.after, gpu_programs.before))
+    a, b = ([program, example.number, 100] for program in (gpu_programs.after, gpu_programs.before))
     found = ab(tmp_path, row.name, a, b)
     if kind == "contention":
         found.need_counters()

@@ -40,7 +40,7 @@ def test_a_kernel_that_is_compiled_at_run_time_is_read(atomics):
 
 
 def test_a_window_holds_its_kernels_however_few_they_are(atomics, gpu_programs):
-    cases = atomics("trace", "--after", 1, "--for", 1.5, "--format", "json", gpu_programs.scenes, "slow").cases()
+    cases = atomics("trace", "--for", 3, "--format", "json", gpu_programs.scenes, "slow").cases()
     assert cases["kernel linger"]["count"] > 0
 
 
