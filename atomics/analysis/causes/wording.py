@@ -200,7 +200,10 @@ def _of_faults(cause: PageFaults) -> list[str]:
 @evidence_of.register
 def _of_fences(cause: MoreFences) -> list[str]:
     kokkos = [f'Kokkos\' fence "{cause.kokkos.name}": {became(cause.kokkos)}'] if cause.kokkos else []
-    return [_changed("fences", cause.counts, cause), *_line(cause, cause.counts.name), *kokkos]
+    if not cause.place.source:
+        return [_changed("fences", cause.counts, cause), *kokkos]
+    what = f"{'more ' if cause.is_rise else ''}fences{at_line(cause)}"
+    return [what, _changed(f"calls of {cause.counts.name}", cause.counts, cause), *kokkos]
 
 
 @evidence_of.register
@@ -262,10 +265,6 @@ def _brief(name: str) -> str:
 
 def at_line(cause: Cause) -> str:
     return f" at {cause.place.source}" if cause.place.source else ""
-
-
-def _line(cause: Cause, call: str) -> list[str]:
-    return [f"{call} is{at_line(cause)}"] if cause.place.source else []
 
 
 def _changed(noun: str, counts: Counts, cause: Cause, *, is_estimate: bool = False) -> str:

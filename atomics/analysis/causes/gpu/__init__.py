@@ -7,7 +7,7 @@ from atomics.analysis.causes.gpu.calls import cuda_calls
 from atomics.analysis.causes.gpu.kernels import kernels
 from atomics.analysis.causes.gpu.memory import copies, migrations
 from atomics.analysis.causes.gpu.overlap import lost_overlap, taken_from_neighbours
-from atomics.analysis.causes.gpu.waits import hosts_spinning, stalls, start_ups
+from atomics.analysis.causes.gpu.waits import exposed_calls, hosts_spinning, stalls, start_ups
 from atomics.analysis.causes.sides import Detector
 from atomics.model.causes import Cause
 from atomics.model.gpu_causes import KernelCause
@@ -15,6 +15,7 @@ from atomics.model.gpu_causes import KernelCause
 # They go before the host's detectors, since some of the host's samples are only the effect of these.
 ON_THE_GPU: Sequence[Detector] = (
     hosts_spinning,
+    exposed_calls,
     start_ups,
     stalls,
     lost_overlap,

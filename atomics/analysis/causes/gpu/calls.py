@@ -1,9 +1,11 @@
 """The host's time in CUDA's calls, by the user's line."""
 
+from dataclasses import replace
+
 from atomics.analysis.causes.counts import is_kokkos_fence, is_more, is_notable, is_view, most_risen_count
 from atomics.analysis.causes.gpu.spans import of_kind, rise_of, risen_lines
 from atomics.analysis.causes.gpu.waits import POLLING
-from atomics.analysis.causes.sides import Group, Sides, totals
+from atomics.analysis.causes.sides import Group, Sides, joined, totals
 from atomics.model import Run
 from atomics.model.causes import Allocation, Cause, MoreFences, PoolRelease, Waiting, Work
 from atomics.model.parts import POOL_RELEASE
@@ -11,6 +13,7 @@ from atomics.model.trace import Trace
 from atomics.profile.spans import ALLOCATING, SYNCHRONISING
 
 LEAST_OWN = 0.1  # of the rise of a wait. One that is nearly all the GPU's doing is no cause.
+MOST_FENCES_NAMED = 2
 
 
 def cuda_calls(sides: Sides) -> tuple[list[Cause], Sides]:
@@ -18,9 +21,17 @@ def cuda_calls(sides: Sides) -> tuple[list[Cause], Sides]:
     found = [
         _cause(sides, name, line, is_new=not group.before)
         for name, group in calls.by(lambda each: each.entry).items()
-        for line in risen_lines(sides, group)
+        for line in _places(sides, name, group)
     ]
     return [cause for cause in found if cause], sides.without([calls])
+
+
+def _places(sides: Sides, name: str, group: Group) -> list[Group]:
+    """Synchronises that were added in many places are one cause, as a tool or a setting adds them all."""
+    lines = risen_lines(sides, group)
+    if not SYNCHRONISING.search(name) or len(lines) <= MOST_FENCES_NAMED:
+        return lines
+    return [replace(joined(lines), more_places=sum(1 + each.more_places for each in lines) - 1)]
 
 
 def _cause(sides: Sides, name: str, rows: Group, *, is_new: bool) -> Cause | None:

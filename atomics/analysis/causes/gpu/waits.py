@@ -1,6 +1,7 @@
 """The host's time that is no cause in itself: its waits for the GPU, and the noise of CUDA's start."""
 
 import re
+from dataclasses import replace
 
 from atomics.analysis.causes.counts import is_more
 from atomics.analysis.causes.gpu.spans import (
@@ -12,7 +13,7 @@ from atomics.analysis.causes.gpu.spans import (
     rise_of,
     with_rows,
 )
-from atomics.analysis.causes.sides import Group, Sides, Spent, totals
+from atomics.analysis.causes.sides import Group, Sides, Spent, clock_of, totals
 from atomics.model.causes import Cause, Work
 from atomics.model.parts import START_UPS
 
@@ -20,6 +21,21 @@ LEAST_OF_A_START = 0.3  # of the program's change
 POLLING = re.compile(r"(?:Stream|Event)Query")
 MOST_BETWEEN = 10  # times the polls' own seconds, for the loop around them. An interpreter's is slow.
 LEEWAY = 1.25  # for the error of sampling
+
+
+def exposed_calls(sides: Sides) -> tuple[list[Cause], Sides]:
+    """A call that used to run while the GPU was busy, and now runs while it is idle, is no slower for that.
+
+    It names no cause, but leaves that time for `stalls` to give to the wait that emptied the GPU's queue.
+    """
+    old, new = [], []
+    for group in sides.spans.only(of_kind("call")).by(lambda each: each.entry).values():
+        if (exposed := min(group.rise, -rise_of(group, _covered))) > 0:
+            share = exposed / clock_of(group.after)
+            hidden = [replace(e, clock=e.clock * (1 - share), covered=e.covered + e.clock * share) for e in group.after]
+            old.append(group)
+            new.append(Group(group.before, hidden))
+    return [], with_rows(sides, old, new)
 
 
 def start_ups(sides: Sides) -> tuple[list[Work], Sides]:
