@@ -32,11 +32,11 @@ Frame = tuple[Code, int]  # with the file's own address. That of a call is the a
 
 
 class Locations:
-    """Those of one trace, each made once."""
+    """Those of one trace, each made once. It shares the files that `beside` reads, so one thread must work both."""
 
-    def __init__(self) -> None:
+    def __init__(self, beside: "Locations | None" = None) -> None:
         self.gaps: set[str] = set()
-        self._binaries: dict[HeldFile, Binary | None] = {}
+        self._binaries: dict[HeldFile, Binary | None] = beside._binaries if beside else {}
         self._mappings: dict[HeldFile, Mapping] = {}
         self._files: dict[Function, HeldFile] = {}
         self._functions: dict[tuple[Code, int], Function] = {}

@@ -36,12 +36,17 @@ def usual_period() -> float:
 
 
 class Reading:
-    """What the executions of one program share: its files, and what has been read from them."""
+    """What the executions of one program share: its files, and what has been read from them.
 
-    def __init__(self) -> None:
-        self.files, self.locations = HeldFiles(), Locations()
+    Two programs that run in turns mostly have the same libraries, so one can be read `beside` the other.
+    """
+
+    def __init__(self, beside: "Reading | None" = None) -> None:
+        self.files: HeldFiles = beside.files if beside else HeldFiles()
+        self.locations: Locations = Locations(beside.locations if beside else None)
         self.names, self.sharing = DataNames(self.locations), Sharing(self.locations)
-        self.worker = ThreadPoolExecutor(1)  # the only thread that touches the locations and the rows
+        # The only thread that touches the locations and the rows.
+        self.worker: ThreadPoolExecutor = beside.worker if beside else ThreadPoolExecutor(1)
         self.callers = Callers(self.files, self.locations, self.worker)
 
 

@@ -29,6 +29,7 @@ from atomics.store.folder import as_one_run
 from atomics.store.locate import read_file
 from atomics.trace import carry_over, stopping
 from atomics.trace.counters import Counted, CountersPass
+from atomics.trace.recording import Reading
 from atomics.trace.tracing import Tracing
 
 OUT = "{out}"
@@ -50,9 +51,8 @@ def commands_in_turns(
     """`say` gets what the user should hear while it runs."""
     if (OUT in str(a)) != (OUT in str(b)):
         raise UserError(f"--a-command and --b-command: put {OUT} in both, or in neither")
-    kind, parent = (
-        (Reporting, _plainly_named_folder()) if OUT in str(a) else (partial(Tracing, keeps_source=keeps_source), None)
-    )
+    tracing = partial(Tracing, keeps_source=keeps_source, shared=Reading())
+    kind, parent = (Reporting, _plainly_named_folder()) if OUT in str(a) else (tracing, None)
     with ExitStack() as stack:
         forwarder = stack.enter_context(forwarding())
 

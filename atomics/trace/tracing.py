@@ -99,6 +99,7 @@ class Tracing:
         names_generated_code: bool = True,
         excerpt: Excerpt | None = None,
         keeps_source: bool = True,
+        shared: Reading | None = None,
     ) -> None:
         command.check()
         self.command, self._folder, self._excerpt = command, folder, excerpt
@@ -109,7 +110,7 @@ class Tracing:
         self._summing = Lock()  # a snapshot and the end of an execution would otherwise read the same modules at once
         self._untraced: dict[int, Execution] = {}
         self._traced: dict[int, Recording] = {}
-        self._modules, self._reading, self._period = Modules(folder / "modules"), Reading(), usual_period()
+        self._modules, self._reading, self._period = Modules(folder / "modules"), Reading(shared), usual_period()
         self._lister = Lister(self._reading.locations, folder / "modules") if keeps_source else None
         wanted = JIT_VARIABLES if names_generated_code else {}
         self._jit_variables = {name: value for name, value in wanted.items() if name not in command.environment()}
