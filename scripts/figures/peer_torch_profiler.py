@@ -32,12 +32,13 @@ LEAST_SHARE = 0.01  # of all kernels' time, for a row
 
 def main() -> None:
     words = [sys.executable, "-c", PROGRAM]
+    theirs = json.loads(subprocess.check_output([*words, "profile"]).splitlines()[-1])
     with TemporaryDirectory() as folder:
         tracing = Tracing(Command(words), Path(folder))
         tracing.trouble = tracing.trace(0).trouble
         ours = [each for each in tracing.as_run().measurements if each.case.params.get("device") == "gpu"]
     seconds, counts = Counter[str](), Counter[str]()
-    for name, count, total in json.loads(subprocess.check_output([*words, "profile"]).splitlines()[-1]):
+    for name, count, total in theirs:
         name = "copy to the GPU" if "HtoD" in name else short(name) if "(" in name else name
         seconds[name] += total
         counts[name] += count if total else 0

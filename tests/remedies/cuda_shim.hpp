@@ -23,7 +23,7 @@ std::map<const char*, size_t> on_gpu;
 std::set<const void*> pinned;
 std::map<void*, long> atomics_at;
 std::map<cudaStream_t, long> kernels_in;
-long allocations, pageable_bytes, peer_bytes, migrated_bytes;
+long allocations, synchronises, pageable_bytes, peer_bytes, migrated_bytes;
 struct { void* start; size_t size; } managed;
 ucontext_t scheduler, *running;
 std::function<void()> kernel;
@@ -78,7 +78,7 @@ struct Report {
     for (auto [stream, count] : kernels_in) queued = std::max(queued, count);
     std::printf("GLOBAL_ATOMICS %ld\nCROWDED_ATOMICS %ld\nQUEUED_KERNELS %ld\n", all, crowded, queued);
     std::printf("GPU_ALLOCATIONS %ld\nPAGEABLE_BYTES %ld\n", allocations, pageable_bytes);
-    std::printf("PEER_BYTES %ld\nMIGRATED_BYTES %ld\n", peer_bytes, migrated_bytes);
+    std::printf("PEER_BYTES %ld\nMIGRATED_BYTES %ld\nSYNCHRONISES %ld\n", peer_bytes, migrated_bytes, synchronises);
   }
 } report;
 
@@ -132,5 +132,5 @@ void cudaStreamCreate(cudaStream_t* stream) {
 
 void cudaSetDevice(int) {}
 int cudaDeviceEnablePeerAccess(int, int) { return 0; }
-void cudaDeviceSynchronize() {}
+void cudaDeviceSynchronize() { ++shim::synchronises; }
 int cudaGetLastError() { return 0; }

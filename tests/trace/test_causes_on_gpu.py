@@ -24,6 +24,7 @@ UNDONE = [
     (remedies.COPY_ONCE, "work"),
     (remedies.OWN_STREAMS, "overlap"),
     (remedies.REUSE_GPU_MEMORY, "allocation"),
+    (remedies.WAIT_ONCE, "fences"),
 ]
 
 

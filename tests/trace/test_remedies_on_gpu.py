@@ -21,6 +21,10 @@ def spans(trace, kind):
     return [row for row in trace.rows if row.activity == "span" and row.scope.kind == kind]
 
 
+def calls_of(trace, name):
+    return sum(row.times for row in spans(trace, "call") if row.scope.name == name)
+
+
 def in_the_busiest_stream(trace):
     launches = Counter()
     for row in spans(trace, "gpu kernel"):
@@ -38,7 +42,8 @@ AMOUNTS = {
     Event.PAGEABLE_BYTES: lambda trace: sum(row.size for row in spans(trace, "copy") if row.scope.label == PAGEABLE),
     Event.PEER_BYTES: lambda trace: sum(row.size for row in spans(trace, "copy") if "between" in row.scope.name),
     Event.QUEUED_KERNELS: in_the_busiest_stream,
-    Event.GPU_ALLOCATIONS: lambda trace: sum(e.times for e in spans(trace, "call") if e.scope.name == "cudaMalloc"),
+    Event.GPU_ALLOCATIONS: lambda trace: calls_of(trace, "cudaMalloc"),
+    Event.SYNCHRONISES: lambda trace: calls_of(trace, "cudaDeviceSynchronize"),
 }
 
 

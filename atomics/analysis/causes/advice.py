@@ -15,6 +15,7 @@ from atomics.model.causes import (
     FalseSharing,
     HotSite,
     LockWait,
+    MoreFences,
     NewCall,
     PageFaults,
     Scheduling,
@@ -31,9 +32,10 @@ from atomics.model.gpu_causes import (
     Spill,
 )
 from atomics.model.sites import Site
+from atomics.profile.spans import SYNCHRONISING
 
 TIMED_OPS = ("sub", "min", "max", "exchange", "increment")
-FEW_ALLOCATIONS = 10  # so few are a program's own arrays, and none of them is there to be reused
+FEW_CALLS = 10  # so few allocations or synchronises belong to a program's start and end, and not to a loop
 IN_C_OR_CPP = re.compile(r"\.(?:[ch](?:c|h|pp|xx|\+\+)?|cuh?):\d+$", re.IGNORECASE)
 OPENMP = ("libgomp", "libomp", "libiomp5", "libnvomp")
 
@@ -116,7 +118,7 @@ def _for_scheduling(cause: Scheduling) -> Advice:
 def _for_allocation(cause: Allocation) -> Advice:
     if not cause.call:
         return Advice.of(data.REUSE_BLOCK)
-    is_frequent = cause.counts is not None and cause.counts.after > max(cause.counts.before, FEW_ALLOCATIONS)
+    is_frequent = cause.counts is not None and cause.counts.after > max(cause.counts.before, FEW_CALLS)
     row = cuda_programs.REUSE_GPU_MEMORY
     return Advice.of(row) if is_frequent else Advice(bench=row.bench)
 
@@ -124,6 +126,13 @@ def _for_allocation(cause: Allocation) -> Advice:
 @advice_for.register
 def _for_faults(cause: PageFaults) -> Advice:
     return Advice() if cause.may_be_managed else Advice.of(data.KEEP_PAGES)
+
+
+@advice_for.register
+def _for_fences(cause: MoreFences) -> Advice:
+    """A fence of Kokkos' may be the doing of a tool, or of a View's allocation, and then no line of the user's asks."""
+    is_own = SYNCHRONISING.search(cause.counts.name) and not cause.kokkos
+    return Advice.of(cuda_programs.WAIT_ONCE) if is_own and cause.counts.after > FEW_CALLS else Advice()
 
 
 @advice_for.register

@@ -294,6 +294,19 @@ REUSE_GPU_MEMORY = DataRemedy(
     ),
 )
 
+
+def _in_small_steps(wait: str) -> Program:
+    return _stepping(_ADVANCE, _X, f"advance<<<1, THREADS>>>(x);{wait}", "digest(x, SIZE)", "500 * STEPS")
+
+
+WAIT_ONCE = DataRemedy(
+    "wait-once",
+    "frequent synchronisation with a GPU",
+    "synchronise only where the host uses a result; the kernels of one stream run in order without it",
+    None,
+    (Change(_in_small_steps("\ncudaDeviceSynchronize();  // costly"), _in_small_steps(""), Event.SYNCHRONISES),),
+)
+
 CUDA_REMEDIES = (
     PRIVATE_COPIES,
     SCATTER_ADD,
@@ -306,4 +319,5 @@ CUDA_REMEDIES = (
     COPY_ONCE,
     OWN_STREAMS,
     REUSE_GPU_MEMORY,
+    WAIT_ONCE,
 )

@@ -27,6 +27,7 @@ class Event(Enum):
     PEER_BYTES = "bytes copied between GPUs"
     QUEUED_KERNELS = "kernels in the busiest stream"
     GPU_ALLOCATIONS = "calls of cudaMalloc"
+    SYNCHRONISES = "calls of cudaDeviceSynchronize"
 
 
 class Program(NamedTuple):
