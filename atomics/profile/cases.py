@@ -71,7 +71,7 @@ class Parts:
         waits = is_wait(activity, stack)
         if activity == "ready":
             return Booking(("call", READY))
-        if in_cuda and is_starting_cuda(stack):
+        if self._uses_cuda and is_starting_cuda(stack):
             return Booking(("call", STARTING_CUDA))
         if activity == "asleep":
             return Booking(("call", f"asleep in {entry_of(stack) or 'the operating system'}"), waits, in_cuda)

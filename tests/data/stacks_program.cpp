@@ -2,6 +2,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <dlfcn.h>
 #include <mutex>
 #include <string>
 #include <sys/prctl.h>
@@ -39,6 +40,8 @@ APART void nap() { usleep(300000); }  // the nap
 #define FRAMED APART __attribute__((optimize("O0", "no-omit-frame-pointer")))
 FRAMED void like_a_library() {
   timespec time = {0, 300000000};
+  char* in_libc = static_cast<char*>(dlsym(RTLD_DEFAULT, "qsort")) + 1;
+  void* volatile left_behind[] = {in_libc, in_libc};  // like the return addresses of earlier calls
   syscall(SYS_nanosleep, &time, nullptr);
 }
 

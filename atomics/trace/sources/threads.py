@@ -18,6 +18,7 @@ from atomics.trace.windows import Seen, ThreadTimes
 
 STACK_BYTES = 1 << 14
 MOST_GUESSES = 16  # of a frame pointer
+MOST_WITHOUT_POINTER = 16  # frames. One of so many has saved the pointer, so such a stack ended for another reason.
 RECORD_BYTES = 16  # a saved frame pointer and a return address, which lie at a multiple of their size
 MOST_REMEMBERED = 4096
 _FUTEX = {"x86_64": b"202", "aarch64": b"98"}.get(platform.machine())
@@ -93,7 +94,7 @@ def _unwound(process: Process, pointer: int, address: int, stack: bytes) -> Fram
     registers = [0] * len(REGISTERS.in_perf)
     registers[REGISTERS.stack], registers[-1] = pointer, address
     frames = process.unwind(registers, stack, _ONLY_THE_STACK_POINTER)
-    if process.is_whole(frames):
+    if process.is_whole(frames) or len(frames) > MOST_WITHOUT_POINTER:
         return frames
     words = array("Q", stack[: len(stack) // 8 * 8])
     records = (
@@ -101,11 +102,11 @@ def _unwound(process: Process, pointer: int, address: int, stack: bytes) -> Fram
         for offset in range(-pointer % RECORD_BYTES, 8 * len(words) - 8, RECORD_BYTES)
         if process.region_at(words[offset // 8 + 1])
     )
+    guesses = []
     for registers[REGISTERS.frame] in islice(records, MOST_GUESSES):
-        guessed = process.unwind(registers, stack, _ONLY_THE_STACK_POINTER | 1 << REGISTERS.frame)
-        if process.is_whole(guessed):
-            return guessed
-    return frames
+        guesses.append(process.unwind(registers, stack, _ONLY_THE_STACK_POINTER | 1 << REGISTERS.frame))
+    # A record that an earlier call left behind ends the stack too soon, and an outer one skips frames.
+    return max(filter(process.is_whole, guesses), key=len, default=frames)
 
 
 def _each_thread(processes: Iterable[Process]) -> list[tuple[Process, int]]:
