@@ -31,7 +31,7 @@ SiteChangeKind = Literal["lost", "wider", "new", "began", "held", "global"]
 
 WorkFinding = Literal[
     "plain",  # its samples lie away from atomics, locks and allocation
-    "beside contention",  # they lie in a function in which threads also fight over data or a lock
+    "beside contention",  # threads also fight over data or a lock in their function, or in one that it calls
     "unchanged",  # they lie at atomics that the baseline has too
     "at atomics",  # of format 2, which does not tell at which
     "not at atomics",  # likewise

@@ -372,3 +372,15 @@ def test_a_file_is_known_by_its_own_name():
 
 def test_the_bench_for_a_real_add_on_the_host_has_an_integer_beside_it():
     assert "dtype=int64,float64" in bench_of(Site(0, "cas", "add", 64, real=True, missed=False), on_gpu=False)
+
+
+@pytest.mark.parametrize(("caller", "finding"), [("step", "beside contention"), ("other", "plain")])
+def test_work_in_the_caller_of_a_contended_store_is_not_called_innocent(caller, finding):
+    def side(in_step, in_note, access=None):
+        store = spent(in_note, at(function("note"), 12), at(function(caller), 15), threads=2, access=access)
+        return traced(spent(in_step, at(function("step"), 15), threads=2), store)
+
+    contended = GUARD._replace(line_bytes=64, same_bytes=True)
+    found = causes(side(0.1, 0.1), side(0.6, 0.7, contended))
+    assert [each.kind for each in found] == ["contention", "work"]
+    assert found[1].finding == finding

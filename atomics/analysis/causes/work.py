@@ -3,7 +3,7 @@
 from functools import cache
 
 from atomics.analysis.causes.counts import most_risen_count
-from atomics.analysis.causes.sides import Group, Sides, Spent
+from atomics.analysis.causes.sides import Group, Sides, Spent, Spot, spot_of
 from atomics.analysis.causes.sites import users_site
 from atomics.model import Run
 from atomics.model.causes import OtherLibrary, Work, WorkFinding
@@ -62,7 +62,7 @@ def _cause(sides: Sides, group: Group) -> Work:
     (inside, is_read), own = group.most_risen(lambda each: (_inside(each), _is_read(each)))
     finding: WorkFinding = "plain" if is_read else "unknown"
     spot = group.most_risen(lambda each: each.spot)[0]
-    fought = sides.everything.only(lambda each: each.spot == spot and each.row.access)
+    fought = sides.everything.only(lambda each: each.row.access and spot in (each.spot, _callers_spot(each)))
     if fought.rise >= LEAST_FOUGHT * group.rise > 0:
         finding = "beside contention"
     if at_atomics.after and at_atomics.rise >= MOSTLY * group.rise:
@@ -71,6 +71,11 @@ def _cause(sides: Sides, group: Group) -> Work:
     kernel = part("kernel", common["place"].kernel or "").id
     launches = most_risen_count(sides.base or sides.new, sides.new, lambda each: each.case.id == kernel)
     return Work(**common, inside=inside if own.rise >= MOSTLY * group.rise else "", launches=launches, finding=finding)
+
+
+def _callers_spot(spent: Spent) -> Spot:
+    """A slow store holds up the loads after it, also where its function has already returned."""
+    return spot_of(spent.stack[1:], spent.spot.kernel)[0]
 
 
 def _inside(spent: Spent) -> str:
