@@ -91,3 +91,7 @@ def test_a_program_that_polled_200000_times_has_its_labels(runs):
     for row in (each for each in runs["polling"].trace.rows if each.activity == "span"):
         spans[row.scope.label or row.scope.name] += row.times
     assert [spans[name] for name in ("before", "awaited", "after", "cudaStreamQuery")] == [1, 1, 1, 200_000]
+
+
+def test_the_noise_of_cudas_start_is_no_cause_in_a_program_that_is_no_slower(runs):
+    assert compare(runs["global-a"], runs["allocate-a"]).causes == []

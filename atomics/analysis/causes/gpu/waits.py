@@ -42,7 +42,7 @@ def start_ups(sides: Sides) -> tuple[list[Work], Sides]:
     """CUDA's start varies by tenths of a second, so it gets only what nothing else explains."""
     rows = sides.spans.only(lambda each: each.entry in START_UPS)
     sides = sides.without([rows])
-    causes, left = [], _unexplained(sides) - _stall(sides)
+    causes, left = [], min(sides.change, _unexplained(sides) - _stall(sides))
     for name, group in sorted(rows.by(lambda each: each.entry).items(), key=lambda item: -item[1].rise):
         seconds = min(group.rise, left) if sides.base else group.rise
         if has_risen(sides, group, seconds) and (not sides.base or seconds >= LEAST_OF_A_START * sides.change):
