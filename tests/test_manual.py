@@ -58,7 +58,7 @@ def test_the_pages_that_code_names_exist():
 
 def test_the_readmes_table_is_the_reference_runs(atomics):
     table = PAGES[0].read_text().partition("```text\n")[2].partition("```")[0].splitlines()
-    shown = atomics("show", CHECKOUT / "results/reference/h100.json", "--summary").stdout.splitlines()
+    shown = atomics("show", CHECKOUT / "results/reference/h200.json", "--summary").stdout.splitlines()
     assert len(table) > 2
     assert [row for row in table if row.split() not in [line.split() for line in shown]] == []
 

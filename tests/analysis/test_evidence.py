@@ -12,7 +12,7 @@ from atomics.model import Case, Code, Measurement
 from atomics.store.locate import load_run
 
 SAME = ["the machine code is the same", "no recorded environment fact differs"]
-REFERENCE = Path(__file__).parents[2] / "results/reference/h100.json"
+REFERENCE = Path(__file__).parents[2] / "results/reference/h200.json"
 
 
 def code(text, isa="x86_64", mechanism="native"):

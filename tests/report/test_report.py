@@ -56,7 +56,7 @@ def test_strategies_stand_side_by_side_with_their_ratio_to_native(shown):
 
 
 def test_the_summary_of_a_real_gpu_run_shows_full_contention_and_no_nearly_empty_columns(shown):
-    text = shown(read_file(Path(__file__).parents[2] / "results/reference/h100.json"))
+    text = shown(read_file(Path(__file__).parents[2] / "results/reference/h200.json"))
     assert any(row.startswith("int32 4,096 1 ") for row in rows_starting(text, "int"))
     assert "Managed and pinned allocation (cuda)" in text
     assert rows_starting(text, "with") == ["with size sync async vs sync async max vs sync pool vs sync"]
