@@ -3,12 +3,11 @@
 //                          indices hit one slot, but only after the first third. In `longer`, there is more arithmetic.
 //   graph                  A graph of two kernels.
 //   queues                 A graph, four streams and two NVTX ranges, each a known number of times.
-//   slow                   Three seconds of kernels that take 10 ms each.
+//   slow                   150 kernels of 10 ms each, and then an end without exit handlers.
 //   polling                200,000 queries between the launch of a labelled kernel and its end.
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 
-#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -117,11 +116,11 @@ void poll(double* sums) {
 }
 
 void crawl() {
-  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(3);
-  while (std::chrono::steady_clock::now() < end) {
+  for (int step = 0; step < 150; ++step) {
     linger<<<1, 1>>>(20'000'000);
     cudaDeviceSynchronize();
   }
+  std::_Exit(0);
 }
 
 int main(int, char** argv) {

@@ -335,3 +335,10 @@ def test_a_trace_has_lines_shapes_and_the_cases_that_it_always_had(script, trace
     indexed, scale = run.trace.shapes
     assert (indexed.times, indexed.blocks, indexed.threads, indexed.shared_bytes) == (4, 103, 256, 48)
     assert (indexed.local_bytes, indexed.occupancy, scale.local_bytes, scale.occupancy) == (400, 0.25, 0, None)
+
+
+def test_few_kernels_are_delivered_before_the_end(script, spans):
+    for step in range(60):
+        script.kernel("slow", 10 * step + 1, 10 * step + 9)
+    script.write("vanish")
+    assert 0 < sum(row.times for row in spans() if row.scope.kind == "gpu kernel") < 60

@@ -39,9 +39,9 @@ def test_a_kernel_that_is_compiled_at_run_time_is_read(atomics):
     assert (case["count"], case["mechanism"]) == (1, "native")
 
 
-def test_a_window_holds_its_kernels_however_few_they_are(atomics, gpu_programs):
-    cases = atomics("trace", "--for", 3, "--format", "json", gpu_programs.scenes, "slow").cases()
-    assert cases["kernel linger"]["count"] > 0
+def test_few_kernels_are_delivered_while_the_program_runs(atomics, gpu_programs):
+    """A window needs that. This program's end delivers nothing."""
+    assert atomics("trace", "--format", "json", gpu_programs.scenes, "slow").cases()["kernel linger"]["count"] > 50
 
 
 def spans_of(atomics, folder, program, scene):

@@ -148,6 +148,7 @@ void perform(char* line) {
       call(CUPTI_API_EXIT, name, n[0] + turn * n[3] + n[4], n[1] + turn, 0, 0);
     }
   if IS("deliver") elapsed = n[0], cuptiActivityFlushAll(0);
+  if IS("vanish") puts("done"), fflush(stdout), _exit(0);
   if IS("drift") their_epoch += n[0];
   if IS("module") load_module(name);
   if IS("node") resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &(CUpti_GraphData){.node = (void*)n[0]});
