@@ -79,7 +79,7 @@ def _what_would_settle(shown: Judgement, fit: Fit, paired: bool) -> str:
     if abs(abs(shown.estimate.shift) - log1p(shown.standard.margin)) < shown.estimate.error / 4:
         return "the change lies so near the margin that only another margin would settle it"
     if paired:
-        return "give `atomics ab` a larger --budget"
+        return "give `atomics ab` more --processes, or a larger --budget if it used that up"
     if fit.runs < ADVISED_RUNS:
         return f"save {ADVISED_RUNS} baseline runs and add them with `atomics compare --also`"
     return IN_TURNS
