@@ -3,31 +3,25 @@
 The floors lie a few points under what docs/figures.md reports, so that a change of rule cannot lose more unseen.
 """
 
-import sys
-from importlib import import_module
-from pathlib import Path
-
 import pytest
-from binaries import DATA
+from recorded import figures_script, recording
 
 from atomics.analysis.compare import compare
 
 
 @pytest.fixture(scope="module")
 def replay():
-    sys.path.insert(0, folder := str(Path(__file__).parents[2] / "scripts/figures"))
-    yield import_module("replay")
-    sys.path.remove(folder)
+    return figures_script("replay")
 
 
-def runs_of(replay, name, kind="unchanged"):
-    return [run for run in replay.unpack(DATA / f"recordings/{name}.json.xz") if run.label == kind]
+def runs_of(name, kind="unchanged"):
+    return recording(name)[kind]
 
 
 @pytest.mark.parametrize("name", ["h200-tuning", "h200-held-out", "epyc-tuning", "epyc-held-out"])
 @pytest.mark.slow
 def test_at_most_one_unchanged_comparison_in_twenty_fails(replay, name):
-    runs = runs_of(replay, name)
+    runs = runs_of(name)
     for against in (replay.against_one, replay.against_several):
         found = replay.on_unchanged(against(runs))
         assert found.failed <= found.comparisons / 20
@@ -44,7 +38,7 @@ def test_at_most_one_unchanged_comparison_in_twenty_fails(replay, name):
 )
 @pytest.mark.slow
 def test_a_quarter_more_time_is_found(replay, name, against, floors):
-    found = replay.shares(getattr(replay, f"against_{against}")(runs_of(replay, name), 1.25))
+    found = replay.shares(getattr(replay, f"against_{against}")(runs_of(name), 1.25))
     assert {group: found[group] for group, floor in floors.items() if found[group] < floor} == {}
 
 
@@ -57,11 +51,11 @@ def test_a_quarter_more_time_is_found(replay, name, against, floors):
     ],
 )
 def test_work_that_was_really_planted_is_found(replay, name, kind, floors):
-    planted = runs_of(replay, name, kind)
-    found = replay.shares(compare(base, new, replay.GPU_MARGIN) for base in runs_of(replay, name) for new in planted)
+    planted = runs_of(name, kind)
+    found = replay.shares(compare(base, new, replay.GPU_MARGIN) for base in runs_of(name) for new in planted)
     assert {group: found[group] for group, floor in floors.items() if found[group] < floor} == {}
 
 
 @pytest.mark.parametrize("name", ["h200-tuning", "h200-held-out", "epyc-tuning", "epyc-held-out"])
 def test_unchanged_runs_have_no_step(replay, name):
-    assert not any(replay.histories_with_a_step(runs_of(replay, name)))
+    assert not any(replay.histories_with_a_step(runs_of(name)))

@@ -71,6 +71,16 @@ class Symbol(NamedTuple):
     number: int
 
 
+class _Functions(NamedTuple):
+    """The symbols of one section's functions, by address."""
+
+    numbers: dict[int, int]
+    names: dict[int, str]
+
+
+_NO_FUNCTIONS = _Functions({}, {})
+
+
 class _Stream(io.RawIOBase):
     """A buffer as a file, without a copy of it."""
 
@@ -148,12 +158,12 @@ class Elf:
 
     def functions(self, section: Section) -> list[Symbol]:
         """The functions of a section that a symbol names, in order of address."""
-        numbers, names = self._functions.get(section.number, ({}, {}))
+        numbers, names = self._functions.get(section.number, _NO_FUNCTIONS)
         return [Symbol(address, names[address], numbers[address]) for address in sorted(names)]
 
     def function_names(self, section: Section) -> Mapping[int, str]:
         """The same by address, which is much quicker for a library with hundreds of thousands."""
-        return self._functions.get(section.number, ({}, {}))[1]
+        return self._functions.get(section.number, _NO_FUNCTIONS).names
 
     def address_of(self, name: str) -> int | None:
         """The address of a symbol that the file defines."""
@@ -171,10 +181,11 @@ class Elf:
             table, place, relative = self.content(section), 0, set[int]()
             while place + 12 <= len(table):
                 length, common, start = struct.unpack_from("<IIi", table, place)
-                if not common:
-                    relative |= {place} if _has_relative_starts(bytes(table[place + 8 : place + 4 + length])) else set()
-                elif length:
-                    starts.append(start + (section.address + place + 8 if place + 4 - common in relative else 0))
+                if common and length:
+                    is_relative = place + 4 - common in relative
+                    starts.append(section.address + place + 8 + start if is_relative else start)
+                elif _has_relative_starts(bytes(table[place + 8 : place + 4 + length])):
+                    relative.add(place)
                 place += 4 + length
         return starts
 
@@ -205,8 +216,8 @@ class Elf:
         return tables
 
     @cached_property
-    def _functions(self) -> dict[int, tuple[dict[int, int], dict[int, str]]]:
-        """For each section, its functions' numbers and names by address."""
+    def _functions(self) -> dict[int, _Functions]:
+        """By the number of their section."""
         table = next((each for kind in (_SYMTAB, _DYNSYM) for each in self.sections if each.kind == kind), None)
         if not table:
             return {}
@@ -215,11 +226,11 @@ class Elf:
         for more in (each for each in self.sections if each.kind == _EXTENDED_INDICES and each.size == 4 * len(places)):
             places = np.where(places == _ELSEWHERE, self._table(more.offset, more.size, np.dtype("<u4")), places)
         numbers = np.flatnonzero(symbols["info"] & 15 == _FUNCTION)
-        found = defaultdict[int, tuple[dict[int, int], dict[int, str]]](lambda: ({}, {}))
+        found = defaultdict[int, _Functions](lambda: _Functions({}, {}))
         columns = numbers, places[numbers], symbols["value"][numbers], symbols["name"][numbers]
         for number, place, address, name in zip(*(column.tolist() for column in columns), strict=True):
-            own_numbers, own_names = found[place]
-            own_numbers[address], own_names[address] = number, _text(strings, name)  # globals come last
+            own = found[place]
+            own.numbers[address], own.names[address] = number, _text(strings, name)  # globals come last
         return found
 
     def _symbols(self, table: Section) -> tuple[Any, bytes]:
