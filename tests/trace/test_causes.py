@@ -114,6 +114,17 @@ def test_a_lost_instruction_fails_even_where_the_time_stays():
     assert (comparison.exit_code, comparison.lost_native) == (1, ["function tally"])
 
 
+@pytest.mark.parametrize(
+    ("site", "beside", "kinds"),
+    [(LOOP, 0.06, ["site"]), (LOOP, 0.3, ["work", "site"]), (ADD, 0.06, ["work"])],
+)
+def test_code_that_a_replaced_atomic_hid_is_not_more_work(site, beside, kinds):
+    old, new = function("tally", sites=[ADD]), function("tally", sites=[site])
+    base = traced(spent(0.3, at(old, 11, site=ADD)))
+    found = causes(base, traced(spent(0.3, at(new, 11, site=site)), spent(beside, at(new, 10))))
+    assert [each.kind for each in found] == kinds
+
+
 @pytest.mark.parametrize(("seconds", "build"), [(0.005, ""), (0.1, "same")])
 def test_a_native_and_a_loop_that_each_one_side_sampled_are_no_loss(seconds, build):
     first, second = function("first", sites=[ADD], build=build), function("second", sites=[LOOP], build=build)

@@ -73,8 +73,8 @@ def test_a_lost_instruction_is_named_and_every_command_takes_the_traces(atomics,
     outcome = atomics("ab", *sides, "--processes", 2, "--budget", 0, "--save", "t", *JSON)
     assert (outcome.status, outcome.json()["lost_native"]) == (1, ["function tally"])
     tally = next(each for each in outcome.json()["findings"] if each["id"] == "function tally")
-    assert tally["evidence"][0].startswith("native became cas at")
-    assert line_of(HOST, "the loop") in tally["evidence"][0]
+    (loss,) = (each for each in tally["evidence"] if each.startswith("native became cas at"))
+    assert line_of(HOST, "the loop") in loss
     assert atomics("compare", "t-a", "t-b", *JSON).json()["findings"] == outcome.json()["findings"]
     assert "No instruction changed" not in atomics("compare", "t-a", "t-b", "--diff").stdout
     assert "CAS loop: add" in atomics("show", "t-b").stdout

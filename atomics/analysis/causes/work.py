@@ -3,8 +3,9 @@
 from functools import cache
 
 from atomics.analysis.causes.counts import most_risen_count
-from atomics.analysis.causes.sides import Group, Sides, Spent, Spot, spot_of
+from atomics.analysis.causes.sides import Group, Sides, Spent, Spot, clock_of, spot_of
 from atomics.analysis.causes.sites import users_site
+from atomics.analysis.site_changes import kind_of
 from atomics.model import Run
 from atomics.model.causes import OtherLibrary, Work, WorkFinding
 from atomics.model.parts import LIBRARY_FACT, SYSTEM, part
@@ -13,6 +14,7 @@ from atomics.profile.stacks import name_of
 
 MOSTLY = 0.5
 LEAST_FOUGHT = 0.1  # of a function's rise, at contended data, for the rest not to be called innocent
+MOST_HIDDEN = 0.5  # of an atomic's samples, that may be those of the code around it
 
 
 def libraries(sides: Sides) -> tuple[list[OtherLibrary], Sides]:
@@ -52,9 +54,29 @@ def library_files(base: Run, new: Run, library: str) -> tuple[str | None, str] |
 
 def work(sides: Sides) -> tuple[list[Work], Sides]:
     rows = sides.left.only(lambda each: each.row.activity in ("running", "system"))
-    groups = rows.by(lambda each: each.spot).values()
+    replaced = _replaced_atomics(sides)
+    groups = [_unless_hidden(group, replaced.get(spot, 0)) for spot, group in rows.by(lambda each: each.spot).items()]
     risen = sides.risen(groups) if sides.base else [each for each in groups if sides.has_risen(each)]
     return [_cause(sides, group) for group in risen if sides.is_steady(group)], sides.without([rows])
+
+
+def _replaced_atomics(sides: Sides) -> dict[Spot, float]:
+    """The baseline's time at atomics that a function no longer runs, and that another cause has claimed."""
+
+    def kind(spent: Spent) -> object:
+        return (site := users_site(spent)) and kind_of(site)
+
+    left, seconds = set(sides.left.before), {}
+    for spot, function in sides.everything.only(users_site).by(lambda each: each.spot).items():
+        kept = set(map(kind, function.after))
+        seconds[spot] = clock_of(each for each in function.before if each not in left and kind(each) not in kept)
+    return seconds
+
+
+def _unless_hidden(function: Group, at_replaced_atomics: float) -> Group:
+    """An atomic also gets the samples of the code around it. Once it is replaced, that code can seem to take longer."""
+    is_hidden = 0 < function.only(lambda each: not _inside(each)).rise < MOST_HIDDEN * at_replaced_atomics
+    return function.only(_inside) if is_hidden else function
 
 
 def _cause(sides: Sides, group: Group) -> Work:
