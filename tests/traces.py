@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+from atomics.analysis.compare import compare
 from atomics.model import Measurement, Run, Sample
 from atomics.model.launches import LaunchShape
 from atomics.model.parts import PROGRAM, part
+from atomics.model.sites import Site
 from atomics.model.trace import Access, Data, Execution, Function, Line, Location, Mapping, Row, Scope, Trace
 from atomics.profile.cases import parts_of
 from atomics.profile.libraries import role_of
@@ -13,6 +15,8 @@ PERIOD = 0.001
 EXECUTIONS = 3
 GPU_MODULES = Mapping("the GPU modules", "", "sass", "gpu")
 MAIN = "main"
+ADD = Site(1, "native", "add", 32, source="app.cpp:11")
+GUARD = Access(Data("global", "guard", 40), 0, "guard", 4, True, 0x4000)
 
 
 def function(name, path="/opt/app", *, sites=(), calls=(), is_allocator=False, build=""):
@@ -93,3 +97,7 @@ def traced(*rows, environment=None, executions=EXECUTIONS, shapes=(), counters=(
     program = Measurement(part(PROGRAM, "app"), samples=samples)
     run = Run([program, *parts_of(trace)], settings={"pairing": "p", "recorded": "cpu"}, kind="trace", trace=trace)
     return replace(run, environment=environment or {})
+
+
+def causes(base, new):
+    return compare(base, new).causes

@@ -12,10 +12,11 @@ from atomics.analysis.causes.gpu.hiding import Felt, as_felt, felt_shares
 from atomics.analysis.causes.gpu.kernels import kernels
 from atomics.analysis.causes.gpu.spans import spans_of
 from atomics.analysis.causes.locks import locks, locks_inside_calls
+from atomics.analysis.causes.matching import of_one, of_two
 from atomics.analysis.causes.memory import allocations, page_faults
 from atomics.analysis.causes.scheduling import scheduling
 from atomics.analysis.causes.sharing import contention, false_sharing
-from atomics.analysis.causes.sides import Detector, Group, Sides, of_one, of_two
+from atomics.analysis.causes.sides import Detector, Group, Sides
 from atomics.analysis.causes.sites import changed_sites, hot_sites
 from atomics.analysis.causes.waiting import fewer_threads, waits
 from atomics.analysis.causes.work import libraries, work

@@ -2,9 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from math import sqrt
 from pathlib import PurePath
 from statistics import variance
@@ -14,20 +13,15 @@ from atomics.codegen.names import bare, without_arguments
 from atomics.codegen.origins import Origin, origin_in_file
 from atomics.model import Run
 from atomics.model.causes import Cause, Counts, Place, Setting
-from atomics.model.parts import STARTING_CUDA, part
-from atomics.model.trace import Line, Row, Stack, Trace
-from atomics.profile.cases import Parts
-from atomics.profile.stacks import entry_of, in_system, name_of, site_of, users_frame
+from atomics.model.trace import Line, Row, Stack
+from atomics.profile.stacks import entry_of, name_of, users_frame
 
-LEAST_OF_CHANGE, LEAST_OF_PROGRAM, LEAST_COST = 0.05, 0.01, 0.03
 DEVIATIONS = 3  # of the sampling error
 STEADY_DEVIATIONS = 2  # of the error between executions
 # A machine's speed moves all code alike. So a rise must be large for the code itself, or be most of the change.
 LEAST_OF_ITSELF, MOST_OF_CHANGE = 0.25, 0.5
-TICK_SECONDS = 0.005  # the grain of the operating system's own accounts
-ALIKE = 1.3  # a function that went and one that came are one that was renamed, if their times differ by less
-LEAST_RENAMED = 0.02  # seconds; a briefer function may just have missed one side's samples
 LEAST_IN_PART = 0.2
+UNMOVED_WEIGHT = 1.3  # lines are taken to have moved only if that fits so many times better
 MOSTLY_THREADS = 2 / 3
 LEAST_THREADS = 1.3  # at once, for them to meet each other
 
@@ -104,7 +98,7 @@ class Group:
 
     def by_line(self) -> dict[int, "Group"]:
         """Of one function, by the new side's numbers."""
-        shift, old = _shift(_by_line(self.before), _by_line(self.after)), set(self.before)
+        shift, old = _shift(clocks_by_line(self.before), clocks_by_line(self.after)), set(self.before)
         return self.by(lambda each: each.line.number + (shift if each in old else 0) if each.line else 0)
 
     def most_risen(self, key: Callable[[Spent], Key]) -> tuple[Key, "Group"]:
@@ -124,7 +118,7 @@ class Group:
     def place(self) -> Place:
         """The line that rose most, in the function that rose most."""
         spot, own = self.most_risen(lambda each: each.spot)
-        before, after = _by_line(own.before), _by_line(own.after)
+        before, after = clocks_by_line(own.before), clocks_by_line(own.after)
         shift = _shift(before, after)
         number = max(after, key=lambda line: (line > 0, after[line] - before[line - shift]))
         spent = next(each for each in own.after if (each.line.number if each.line else 0) == number)
@@ -197,23 +191,6 @@ class Sides:
 Detector = Callable[[Sides], tuple[Sequence[Cause], Sides]]  # gives its causes, and what it leaves to the others
 
 
-def of_two(base: Run, new: Run, change: float) -> Sides:
-    traces = base.trace or Trace(), new.trace or Trace()
-    by_lines = len({_has_lines(each) for each in traces}) == 1
-    before, after = (list(_spent(each, by_lines)) for each in traces)
-    stretch = min(_stretch(before), _stretch(after))
-    before, after = _stretched(before, stretch), _stretched(after, stretch)
-    before, after = _unwrapped(before, after), _unwrapped(after, before)
-    both = Group(_renamed(before, after), after)
-    return Sides(both, both, base, new, change, max(LEAST_OF_CHANGE * change, LEAST_OF_PROGRAM * traces[0].seconds))
-
-
-def of_one(run: Run) -> Sides:
-    trace = run.trace or Trace()
-    rows = Group([], list(_spent(trace, by_lines=True)))
-    return Sides(rows, rows, None, run, trace.seconds, LEAST_COST * trace.seconds)
-
-
 def clock_of(rows: Iterable[Spent]) -> float:
     return sum(each.clock for each in rows)
 
@@ -260,83 +237,7 @@ def spot_of(stack: Stack, kernel: str, by_lines: bool = True) -> tuple[Spot, str
     return Spot(kernel, PurePath(frame.line.file).name, "lambda" if is_call_operator else last), shown, frame.line
 
 
-def _spent(trace: Trace, by_lines: bool) -> Iterator[Spent]:
-    parts, share = Parts(trace), 1 / max(len(trace.executions), 1)
-    spot, entry = cache(spot_of), cache(entry_of)
-    for row in (each for each in trace.rows if each.activity != "span"):
-        # CUDA's start is among its spans, with its other calls.
-        if not (booking := parts.booking(row)).is_timed_by_cuda and booking.part != ("call", STARTING_CUDA):
-            kernel = parts.of_scope[row.scope][1] if row.scope else ""
-            grain = row.clock / row.times if row.activity == "running" and row.times else min(row.clock, TICK_SECONDS)
-            times = share * row.clock, share * row.seconds, share * row.times, share**2 * row.clock * grain
-            case = part(*parts.on_the_clock(row)).id
-            yield Spent(row, *times, *spot(row.stack, kernel, by_lines), entry(row.stack), case, booking.waits)
-
-
-def _stretch(rows: list[Spent]) -> float:
-    """The time spent waiting for a processor, for each second of work."""
-    work = clock_of(each for each in rows if not each.waits and each.row.activity != "ready")
-    return clock_of(each for each in rows if each.row.activity == "ready") / work if work else 0
-
-
-def _stretched(rows: list[Spent], stretch: float) -> list[Spent]:
-    """On a busy machine, more work also waits longer for a processor. So much of that wait is the work's own doing."""
-    if not stretch:
-        return rows
-    left = 1 - stretch / _stretch(rows)
-
-    def factor(spent: Spent) -> float:
-        return left if spent.row.activity == "ready" else 1 if spent.waits else 1 + stretch
-
-    return [replace(each, clock=each.clock * factor(each), variance=each.variance * factor(each) ** 2) for each in rows]
-
-
-def _has_lines(trace: Trace) -> bool:
-    return any(line.is_users for row in trace.rows for location in row.stack for line in location.lines)
-
-
-def _unwrapped(rows: list[Spent], others: list[Spent]) -> list[Spent]:
-    """An atomic in a wrapper that only this side has goes by the wrapper's caller, if it left that for the wrapper."""
-    locations = {location for each in others for location in each.stack}
-    known = {each.function for each in others} | {line.function for each in locations for line in each.lines}
-    left = _with_atomics(others) - _with_atomics(rows)
-
-    def moved(spent: Spent) -> Spent:
-        if spent.function in known or not spent.line or not _with_atomics([spent]):
-            return spent
-        outer = (replace(each, lines=tuple(line for line in each.lines if line != spent.line)) for each in spent.stack)
-        spot, function, line = spot_of(tuple(outer), spent.spot.kernel)
-        return replace(spent, spot=spot, function=function, line=line) if spot in left else spent
-
-    return list(map(moved, rows))
-
-
-def _with_atomics(rows: list[Spent]) -> set[Spot]:
-    """The locks inside the system's libraries are not the program's atomics."""
-    return {each.spot for each in rows if not in_system(each.stack) and site_of(each.stack)}
-
-
-def _renamed(before: list[Spent], after: list[Spent]) -> list[Spent]:
-    """The baseline's rows, with the new name of each function or kernel that only one side has."""
-    groups = Group(before, after).by(lambda each: each.spot)
-    gone = {spot: group.before for spot, group in groups.items() if not group.after}
-    came = {spot: group.after for spot, group in groups.items() if not group.before}
-    names = {}
-    for spot in sorted(came, key=lambda each: -clock_of(came[each]))[:100]:
-        lines, clock = _by_line(came[spot]).keys() - {0}, clock_of(came[spot])
-        same_lines = (
-            old
-            for old in gone
-            if (old.kernel, old.file) == (spot.kernel, spot.file) and lines & _by_line(gone[old]).keys()
-        )
-        same_time = (old for old in gone if LEAST_RENAMED < clock / ALIKE < clock_of(gone[old]) < clock * ALIKE)
-        if old := next(same_lines, None) or next(same_time, None):
-            names[old] = spot
-            del gone[old]
-    return [replace(each, spot=names[each.spot]) if each.spot in names else each for each in before]
-
-
-def _by_line(rows: list[Spent]) -> defaultdict[int, float]:
+def clocks_by_line(rows: list[Spent]) -> defaultdict[int, float]:
     clocks = defaultdict[int, float](float)
     for each in rows:
         clocks[each.line.number if each.line else 0] += each.clock
@@ -350,6 +251,6 @@ def _shift(before: dict[int, float], after: dict[int, float]) -> int:
 
     def overlap(shift: int) -> float:
         common = sum(min(clock, after.get(line + shift, 0)) for line, clock in before.items())
-        return common if shift else common * ALIKE
+        return common if shift else common * UNMOVED_WEIGHT
 
     return max(shifts, key=overlap)
