@@ -99,8 +99,9 @@ def test_kokkos_gives_labels_regions_and_allocations(atomics, kokkos_program):
     assert cases["allocation x in Host"]["counters"]["bytes"] == 8 << 20
     inside = sum(cases[f"kernel {name}"]["seconds"] for name in ("fill", "axpy", "gather", "reserve", "norm"))
     assert inside <= cases["region solve"]["seconds"] <= cases["program"]["seconds"]
-    on_clock = sum((case["seconds"] or 0) * case["counters"].get("own share", 0) for case in cases.values())
-    assert inside <= on_clock <= 1.05 * cases["program"]["seconds"]  # no function counts a kernel's time again
+    on_clock = {key: (case["seconds"] or 0) * case["counters"].get("own share", 0) for key, case in cases.items()}
+    assert on_clock["kernel fill"] == pytest.approx(cases["kernel fill"]["seconds"])
+    assert on_clock["function main"] < cases["function main"]["seconds"] / 2  # the kernels inside it have that time
 
 
 def test_the_users_kokkos_tool_hears_what_it_would_hear_alone(atomics, kokkos_program, tmp_path):
